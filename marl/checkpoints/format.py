@@ -8,9 +8,6 @@ from marl.models.spec import PolicySpec
 from marl.models.weights import Weights
 from marl.players.seating import Seating
 
-# Version 2 only added keys to version 1, and the default of each means what version 1 did. So a
-# new field, here or in `PolicySpec`, needs such a default.
-FORMAT_VERSION = 2
 Policies = dict[str, Weights]
 
 

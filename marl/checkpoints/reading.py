@@ -7,10 +7,9 @@ import psutil
 import safetensors.numpy
 
 from marl import registry
-from marl.checkpoints import plausibility
+from marl.checkpoints import migrations, plausibility
 from marl.checkpoints.finding import damaged, inside, read_manifest, readable
 from marl.checkpoints.format import (
-    FORMAT_VERSION,
     Contents,
     Manifest,
     PlayerEntry,
@@ -18,6 +17,7 @@ from marl.checkpoints.format import (
     Record,
     run_info,
 )
+from marl.checkpoints.migrations import FORMAT_VERSION
 from marl.checkpoints.trust import named_in, require_harmless
 from marl.config import validation
 from marl.config.env import EnvConfig
@@ -83,13 +83,17 @@ def _manifest(folder: Path) -> Manifest:
         )
     if reason := plausibility.flaw_in_text(written):
         raise damaged(folder, reason)
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise damaged(folder, f"there is no format version {version!r}")
+    try:
+        written = migrations.manifest(written)
+    except (KeyError, TypeError, AttributeError):
+        raise damaged(folder, f"its manifest is not of format version {version}") from None
     try:
         manifest = validation.build(Manifest, written, "manifest")
         validation.build(EnvConfig, manifest.config.get("env"), "manifest.config.env")
     except UserError as error:
         raise damaged(folder, str(error).partition(". ")[0]) from None
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise damaged(folder, f"there is no format version {version!r}")
     if reason := plausibility.flaw(manifest):
         raise damaged(folder, reason)
     return manifest

@@ -16,7 +16,6 @@ import safetensors.numpy
 from marl import files, registry
 from marl.checkpoints.finding import MANIFEST, checkpoints_of, read_manifest, steps_of
 from marl.checkpoints.format import (
-    FORMAT_VERSION,
     AssignmentEntry,
     Contents,
     Manifest,
@@ -24,6 +23,7 @@ from marl.checkpoints.format import (
     Policies,
     run_info,
 )
+from marl.checkpoints.migrations import FORMAT_VERSION
 from marl.checkpoints.run_folder import PARTIAL as PARTIAL
 from marl.models.spec import PolicySpec
 from marl.models.weights import Arrays

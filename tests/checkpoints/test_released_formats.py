@@ -10,7 +10,7 @@ import pytest
 
 import marl
 from marl.checkpoints import run_folder
-from marl.checkpoints.format import FORMAT_VERSION
+from marl.checkpoints.migrations import FORMAT_VERSION
 from marl.players.seating import players_of
 
 HERE = Path(__file__).parent

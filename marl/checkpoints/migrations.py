@@ -1,0 +1,26 @@
+"""Upgrades what an earlier release stored to today's form, as it is read.
+
+No other code knows that there were older forms. A default that changes is pinned here to what it
+was, so that an old run goes on as it began. The data may be a stranger's, and is checked only after
+this, so a step may raise KeyError, TypeError or AttributeError for a damaged file.
+"""
+
+import copy
+from typing import Any
+
+FORMAT_VERSION = 3
+Stored = dict[str, Any]
+
+
+def manifest(written: Stored) -> Stored:
+    """A manifest.json of any format version, in today's."""
+    version, written = written["format_version"], copy.deepcopy(written)
+    return written | {
+        "format_version": FORMAT_VERSION,
+        "config": config(written["config"], version),
+    }
+
+
+def config(stored: Stored, version: int) -> Stored:
+    """A resolved training config that was stored in format `version`, in today's."""
+    return copy.deepcopy(stored)

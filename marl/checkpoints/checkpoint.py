@@ -68,7 +68,7 @@ class Checkpoint:
     def game(self) -> Game:
         if self.env.name and not self.env.factory:
             reading.require_plugin(self.path, "env", str(self.env.name))
-        return Game(self.env, recorded_teams=self.contents.record.teams)
+        return Game(self.env, recorded_teams=self.contents.record.game_teams)
 
     @property
     def frozen(self) -> Seating:

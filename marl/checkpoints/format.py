@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from marl.config.validation import NonNegative
+from marl.envs.teams import Teams
 from marl.models.spec import PolicySpec
 from marl.models.weights import Weights
 from marl.players.seating import Seating
@@ -51,12 +52,14 @@ class RunInfo:
         config: The resolved training config.
         spaces: Each agent's spaces, for people to read.
         teams: The learning agents of each team.
+        game_teams: All the agents of each, and how the teams are known.
         score: The metric that `checkpoints.best` names, if it was measured at this step.
     """
 
     config: dict[str, Any]
     spaces: dict[str, dict[str, str]]
     teams: dict[str, list[str]]
+    game_teams: Teams
     progress: Progress
     score: float | None
     population: Population

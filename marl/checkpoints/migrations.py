@@ -15,6 +15,9 @@ Stored = dict[str, Any]
 def manifest(written: Stored) -> Stored:
     """A manifest.json of any format version, in today's."""
     version, written = written["format_version"], copy.deepcopy(written)
+    if version < 3:
+        # Only the learners were listed. However their teams were found, the run keeps them.
+        written["game_teams"] = {"members": written["teams"], "source": "declared"}
     return written | {
         "format_version": FORMAT_VERSION,
         "config": config(written["config"], version),

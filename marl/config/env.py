@@ -25,7 +25,7 @@ class EnvConfig:
     twin: bool = True
     """Play the batched twin, where the game has one."""
     teams: dict[str, list[str]] = field(default_factory=dict)
-    """`{TEAM: [AGENTS]}`, in place of the game's own teams or the guessed ones."""
+    """`{TEAM: [AGENTS]}`: who shares a goal, in place of what the game declares or shows."""
     controller: str | None = None
     """Play this game through another env's spaces, so that its policies can play this one."""
 

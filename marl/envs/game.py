@@ -1,7 +1,7 @@
 """A chosen game: its plugin and arguments, from which reference envs and batches are made."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -25,8 +25,8 @@ from marl.envs.global_random import seed_from
 from marl.envs.interfaces.gymnasium_tuple import make_registered
 from marl.envs.plugin import EnvPlugin, as_plugin, parameter_names
 from marl.envs.probe import Probe, probe
-from marl.envs.spec import GameSpec, default_groups, partition
-from marl.envs.teams import TeamGuess, guess_teams, how_to_set, with_recorded
+from marl.envs.spec import GameSpec, Partition, TeamSource, default_groups, partition
+from marl.envs.teams import Teams, by_rule, completed, exact_rule, how_to_set
 from marl.envs.wrapped import FencedBatch, GuardedBatch, TeamReward
 from marl.errors import UserError, notice
 
@@ -34,17 +34,14 @@ from marl.errors import UserError, notice
 class Game:
     """The maker of envs for one `EnvConfig`. It can be sent to a remote runner.
 
-    A checkpoint's game is given its `recorded_teams`. They replace a new guess, and faults that
-    leave it playable are then only warned of.
+    A checkpoint's game is given its `recorded_teams`. It keeps them, and faults that leave it
+    playable are then only warned of.
 
     Attributes:
         faults: Reports what is wrong with it.
-        needs_teams: Something learns from its teams' rewards, so a wrong guess would be harmful.
     """
 
-    def __init__(
-        self, config: EnvConfig, recorded_teams: Mapping[str, Sequence[str]] | None = None
-    ) -> None:
+    def __init__(self, config: EnvConfig, recorded_teams: Teams | None = None) -> None:
         chosen = {"env.factory": config.factory, "env.id": config.id, "env=NAME": config.name}
         given = [key for key, name in chosen.items() if name]
         if not given:
@@ -52,8 +49,8 @@ class Game:
         if len(given) > 1:
             raise UserError(f"{given[1]} and {given[0]} both choose a game. Give only one.")
         self.name, self.config = str(chosen[given[0]]), config
-        self.faults, self.needs_teams = Faults(tolerant=recorded_teams is not None), False
-        self._recorded_teams, self._folder = recorded_teams, Path.cwd()
+        self.faults = Faults(tolerant=recorded_teams is not None)
+        self._recorded_teams, self._folder = recorded_teams or Teams(), Path.cwd()
         # Each process imports the plugin for itself, unless it was handed over in Python.
         self._object = registry.objects.get(self.name)
         self._last_made: Any = None
@@ -79,30 +76,13 @@ class Game:
             spec = replace(spec, turn_based=self.probe.waited)
         if self.unused_state:
             spec = replace(spec, state_size=0)
-        return spec if self.team_guess is None else replace(spec, teams=self.team_guess.teams)
+        teams, source = self._teams()
+        return replace(spec, teams=teams, team_source=source)
 
     @cached_property
     def probe(self) -> Probe:
         """What a short spell of random play shows. It is the same whatever a run's seed is."""
         return self.play_randomly(0)
-
-    @cached_property
-    def team_guess(self) -> TeamGuess | None:
-        """How the teams were guessed, or None if the game or the user gave them."""
-        spec, recorded = self._description.spec, self._recorded_teams
-        if spec.teams:
-            return None
-        if len(spec.agents) == 1:
-            return TeamGuess(spec.groups)
-        if recorded is None:
-            waits = spec.turn_based and self.probe.waited
-            return guess_teams(replace(spec, turn_based=waits), self.probe)
-        # A stored run may be played with other arguments, and so with other agents.
-        kept = {name: [a for a in team if a in spec.agents] for name, team in recorded.items()}
-        kept = {name: team for name, team in kept.items() if team}
-        whole = sum(map(len, kept.values())) == len(spec.agents)
-        guessed = [] if whole else [guess_teams(spec, self.probe).teams]
-        return TeamGuess(with_recorded(kept, [*guessed, spec.groups]))
 
     @property
     def unused_state(self) -> str | None:
@@ -132,13 +112,12 @@ class Game:
             twin.close()
         return twin is not None
 
-    def require_sure_teams(self, user: str) -> None:
-        """Refuse teams that are in doubt, for an algorithm or a setting that depends on them."""
-        self.needs_teams = True
-        if self.team_guess is not None and self.team_guess.doubt:
+    def require_teams(self, user: str) -> None:
+        """Refuse an algorithm, a setting or a command that depends on teams that are not known."""
+        if not self.spec.teams_known:
             raise UserError(
-                f"{user} learns from a team's reward, and the teams are in doubt: "
-                f"{self.team_guess.doubt}.\n{how_to_set(self.spec.agents)}"
+                f"{user} needs the teams, which {self.name} does not declare and its rewards do "
+                f"not show.\n{how_to_set(self.spec)}"
             )
 
     def make(self, **extra: Any) -> Any:
@@ -202,7 +181,7 @@ class Game:
 
     @cached_property
     def _description(self) -> Description:
-        """With the groups settled, and the teams too unless they have to be guessed."""
+        """With the groups settled, and the teams too if they are declared."""
         plugin, config = self.plugin, self.config
         describe = describe_reference if plugin.batched is None else describe_batch
         env = self._make_one()
@@ -226,6 +205,18 @@ class Game:
         _ = spec.observation_codecs
         check_actions(spec, found.mask_method, self.faults)
         return replace(found, spec=spec)
+
+    def _teams(self) -> tuple[Partition, TeamSource]:
+        spec, stored = self._description.spec, self._recorded_teams
+        if not self.config.teams:
+            if stored.source == "declared":
+                return completed(stored.members, spec), "declared"
+            if {agent for team in stored.members.values() for agent in team} == set(spec.agents):
+                return {name: tuple(team) for name, team in stored.members.items()}, stored.source
+        if spec.teams:
+            return spec.teams, "declared"
+        rule = "same_pay" if len(spec.agents) == 1 else exact_rule(self.probe.rewards)
+        return by_rule(spec, rule), rule
 
     def _reference(
         self, spec: GameSpec, size: int, rng: np.random.Generator, extra: Mapping[str, Any]

@@ -8,15 +8,13 @@ from gymnasium import spaces
 from marl.envs.check.determinism import check_copies, check_pictures
 from marl.envs.check.twin import twin_mismatch
 from marl.envs.game import Game
-from marl.envs.probe import Probe, sum_variance
-from marl.envs.teams import RIVALS, how_to_set, listed
-from marl.errors import UserError
+from marl.envs.probe import Probe
+from marl.envs.teams import how_to_set, listed
 
 REPLAYED_STEPS = 20
 # How much training it takes before a silence means something.
 EPISODES_WITHOUT_REWARD = 64
 STEPS_WITHOUT_ENDING = 1000
-EPISODES_OF_RIVALRY = 100
 
 NO_REWARD = (
     "Nothing can be learned until a reward comes: check step(), or shape a sparse reward in "
@@ -50,7 +48,7 @@ def check_before_training(game: Game) -> None:
 
 
 def check_description(game: Game) -> None:
-    """Report what is wrong in the state and the guessed teams."""
+    """Report what is wrong in the state and the teams."""
     spec, faults = game.spec, game.faults
     if game.unused_state and not game.is_packaged:
         faults.warn(
@@ -58,16 +56,11 @@ def check_description(game: Game) -> None:
             f"state() is not used, as {game.unused_state}. A central critic sees the observations.",
             "To use it, return one flat array of finite numbers.",
         )
-    if (guess := game.team_guess) is not None and (guess.change or guess.doubt):
-        teams = "; ".join(listed(members) for members in spec.teams.values())
-        count = f"{len(spec.teams)} teams ({teams})" if len(spec.teams) > 1 else "one team"
-        problem = f"{guess.change or guess.doubt}. marl takes the game to have {count}."
-        faults.warn("teams", problem, how_to_set(spec.agents))
     if game.config.reward != "own":
-        game.require_sure_teams(f"env.reward={game.config.reward}")
+        game.require_teams(f"env.reward={game.config.reward}")
         if all(len(members) == 1 for members in spec.teams.values()) and len(spec.agents) > 1:
             problem = f"env.reward={game.config.reward} changes nothing, as each agent is alone."
-            faults.warn("teams", problem, how_to_set(spec.agents))
+            faults.warn("teams", problem, how_to_set(spec))
 
 
 def check_play(game: Game, probe: Probe) -> None:
@@ -106,7 +99,6 @@ class TrainingMonitor:
         self._columns = [game.spec.agents.index(agent) for agent in learners]
         self._episodes = 0
         self._paid = np.zeros(len(game.spec.agents), bool)
-        self._recent: list[np.ndarray] = []
 
     def update(self, returns: np.ndarray, steps_per_copy: int, last: bool = False) -> None:
         """Take one iteration's returns [episodes, agents]. After the `last`, any silence counts."""
@@ -122,11 +114,6 @@ class TrainingMonitor:
             return
         if before < EPISODES_WITHOUT_REWARD and (last or self._episodes >= EPISODES_WITHOUT_REWARD):
             self._check_rewards()
-        if game.team_guess is not None:
-            self._recent.append(returns)
-            if sum(map(len, self._recent)) >= EPISODES_OF_RIVALRY:
-                self._check_teams(np.concatenate(self._recent))
-                self._recent.clear()
 
     def _is_overdue(self, steps_per_copy: int) -> bool:
         return not self._game.is_packaged or steps_per_copy > self._game.plugin.max_episode_steps
@@ -140,22 +127,10 @@ class TrainingMonitor:
             problem = f"The reward of {listed(unpaid)} is always 0, in {self._episodes:,} episodes."
             game.faults.warn("rewards", problem, NO_REWARD)
 
-    def _check_teams(self, returns: np.ndarray) -> None:
-        game, spec = self._game, self._game.spec
-        for members in spec.teams.values():
-            own = returns[:, [spec.agents.index(agent) for agent in members]]
-            if len(members) > 1 and sum_variance(own) <= RIVALS:
-                problem = f"{listed(members)} are taken for a team, but their returns are opposed."
-                # Teammates who share out a fixed prize have such returns too, but not around 0.
-                zero_sum = (own.min(axis=1) < 0).any() and (own.max(axis=1) > 0).any()
-                if zero_sum and game.needs_teams and not game.faults.tolerant:
-                    raise UserError(f"{problem} {how_to_set(spec.agents)}")
-                game.faults.warn("teams", problem, f"If they are rivals: {how_to_set(spec.agents)}")
-
 
 def unpaid_agents(game: Game, paid: np.ndarray, columns: Sequence[int]) -> list[str]:
     """Those of some agents who have no reward to learn from, given who was `paid` [A]."""
-    spec, shared = game.spec, game.needs_teams or game.config.reward != "own"
+    spec, shared = game.spec, game.config.reward != "own"
     earning = {agent for agent, was_paid in zip(spec.agents, paid, strict=True) if was_paid}
     for members in spec.teams.values() if shared else ():
         earning |= set(members) if earning & set(members) else set()

@@ -36,7 +36,7 @@ class EnvPlugin:
         twin: `(spec, size, rng, **kwargs) -> BatchedEnv`. Raises `NoTwin` for arguments that it
             does not implement.
         groups, teams: From the agents' names to `{name: agents}`. Teams that are not given are
-            guessed, from the groups and from the rewards of random play.
+            not known, unless all agents are always paid the same, or two agents' rewards cancel.
         use_state: False if the game's `state()` must not reach a critic.
         has_winner: The team with the highest return wins an episode. If `metrics` gives a
             `score/AGENT` for each agent, those decide it and not the returns.

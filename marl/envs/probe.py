@@ -9,15 +9,15 @@ import numpy as np
 from marl.envs.batched import BatchedEnv
 from marl.envs.check.play import ONLY_ROW, random_actions
 from marl.envs.faults import Breach, Faults
+from marl.envs.teams import exact_rule
 from marl.errors import GameError
 
 STEPS = 80
-# It plays on, up to this many times as long, until an episode has ended. If the teams have to be
-# guessed, the rewards must also have changed often enough, and suspicious returns be numerous.
+# It plays on, up to this many times as long, until an episode has ended. If teams are not declared,
+# it also plays on until no exact rule holds, or the rewards have changed often enough.
 PATIENCE = 15
 ENOUGH_REWARDS = 20
 ENOUGH_EPISODES = 40
-SUSPICIOUS = 0.8
 # Games with large observations are slow, and get fewer steps. The clock is only a last resort,
 # as it makes the outcome depend on the machine.
 NUMBERS_OBSERVED = 2_000_000
@@ -32,8 +32,6 @@ class Probe:
 
     Attributes:
         rewards: [T, A], raw.
-        present: Bool [T, A]. Who was in the episode at the start of each step.
-        returns: [K, A].
         lengths: [K].
         paid: Bool [A]. Who had a training reward that was not 0.
         acted, chose: Bool [A]. Who had a turn, and who had one with more than one legal action.
@@ -43,8 +41,6 @@ class Probe:
     """
 
     rewards: np.ndarray
-    present: np.ndarray
-    returns: np.ndarray
     lengths: np.ndarray
     paid: np.ndarray
     acted: np.ndarray
@@ -73,33 +69,21 @@ class _Turns:
                 self.saw_change[column] |= self._first.setdefault(column, shown) != shown
 
 
-def sum_variance(rewards: np.ndarray) -> float:
-    """The variance of some agents' summed reward [N, agents], over the sum of their own variances.
-
-    It is 0 in a constant-sum game, 1 if the rewards are unrelated or never vary, and the number of
-    agents if they share one reward.
-    """
-    own = rewards.var(axis=0).sum() if len(rewards) else 0.0
-    varies = own > 1e-12 * np.square(rewards).sum() / max(len(rewards), 1)
-    return float(rewards.sum(axis=1).var() / own) if varies else 1.0
-
-
 def probe(batch: BatchedEnv, faults: Faults, steps: int | None = None) -> Probe:
     """Play a batch of one copy at random, for at least `steps` steps if that is given."""
     observed = sum(math.prod(codec.shape) for codec in batch.spec.observation_codecs.values())
     affordable = max(FEWEST_STEPS, NUMBERS_OBSERVED // max(observed, 1))
     fewest = steps or min(STEPS, affordable)
-    guessing = not batch.spec.teams
-    most = max(fewest, min(STEPS * PATIENCE, affordable * (PATIENCE if guessing else 1)))
+    undeclared = not batch.spec.teams and len(batch.spec.agents) > 1
+    most = max(fewest, min(STEPS * PATIENCE, affordable * (PATIENCE if undeclared else 1)))
     deadline = time.monotonic() + MOST_SECONDS
     rng, turns = batch.rng.spawn(1)[0], _Turns(batch)
     rewards: list[np.ndarray] = []
-    present, ends, news, opposed = [], [0], 0, False
-    returns = np.zeros((0, len(batch.spec.agents)))
+    ends, news = [0], 0
     paid, waited, unused_state = np.zeros(len(batch.spec.agents), bool), False, None
     batch.reset(ONLY_ROW)
     while len(rewards) < most:
-        unsettled = (guessing and (news < ENOUGH_REWARDS or opposed)) or (steps and not paid.all())
+        unsettled = (undeclared and news < ENOUGH_REWARDS) or (steps and not paid.all())
         if len(rewards) >= fewest and len(ends) > (ENOUGH_EPISODES if unsettled else 1):
             break
         if len(rewards) >= (steps or FEWEST_STEPS) and time.monotonic() > deadline:
@@ -108,16 +92,14 @@ def probe(batch: BatchedEnv, faults: Faults, steps: int | None = None) -> Probe:
         waited |= bool((batch.alive[0] & ~batch.acting[0]).any())
         if batch.spec.state_size and unused_state is None:
             unused_state = _state_failure(batch, faults)
-        present.append(batch.alive[0].copy())
         batch.step(random_actions(batch, rng))
         _require_finite_rewards(batch)
         rewards.append(batch.rewards[0].astype(float))
         news += bool((rewards[-1] != rewards[max(0, len(rewards) - 2)]).any())
         paid |= batch.training_rewards[0] != 0
         if batch.done[0]:
-            returns = np.vstack([returns, np.sum(rewards[ends[-1] :], axis=0)])
-            opposed = guessing and _looks_opposed(batch, returns)
             ends.append(len(rewards))
+            undeclared &= not np.any(rewards) or exact_rule(np.array(rewards)) != "unknown"
             batch.metrics(ONLY_ROW)
             batch.reset(ONLY_ROW)
     # An observation may be fixed for a whole episode, such as a goal.
@@ -126,8 +108,6 @@ def probe(batch: BatchedEnv, faults: Faults, steps: int | None = None) -> Probe:
         turns.note()
     return Probe(
         rewards=np.array(rewards),
-        present=np.array(present),
-        returns=returns,
         lengths=np.diff(np.array(ends)),
         paid=paid,
         acted=turns.acted,
@@ -136,11 +116,6 @@ def probe(batch: BatchedEnv, faults: Faults, steps: int | None = None) -> Probe:
         waited=waited,
         unused_state=unused_state,
     )
-
-
-def _looks_opposed(batch: BatchedEnv, returns: np.ndarray) -> bool:
-    groups = ([batch.spec.agents.index(a) for a in group] for group in batch.spec.groups.values())
-    return any(sum_variance(returns[:, columns]) < SUSPICIOUS for columns in groups)
 
 
 def _state_failure(batch: BatchedEnv, faults: Faults) -> str | None:

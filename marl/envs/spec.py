@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from gymnasium import Space
 
@@ -11,6 +11,7 @@ from marl.envs.spaces import ActionCodec, ObservationCodec, as_gymnasium
 from marl.errors import UserError, unknown
 
 Partition = dict[str, tuple[str, ...]]
+TeamSource = Literal["declared", "same_pay", "zero_sum", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,13 @@ class GameSpec:
         kwargs: The arguments that the user gave it, without upstream's defaults.
         agents: Every possible agent. Arrays over agents are in this order.
         groups: Agents that share a policy by default.
-        teams: Agents that share a goal.
+        teams: Agents that share a goal. Unless `teams_known`, each agent is listed alone.
         turn_based: One agent acts at a time (an AEC game).
         masked: The game showed an action mask at its start.
         state_size: The length of its global state, or 0 if it has none that a critic can use.
         teacher_spaces: The spaces of a second view that only a teacher sees, if the game has one.
+        team_source: The teams are "declared", or random play paid all agents the same
+            ("same_pay"), or two agents' rewards cancelled ("zero_sum"), or they are "unknown".
     """
 
     name: str
@@ -40,6 +43,7 @@ class GameSpec:
     masked: bool
     state_size: int
     teacher_spaces: dict[str, Space[Any]] = field(default_factory=dict)
+    team_source: TeamSource = "declared"
 
     @classmethod
     def of(
@@ -73,6 +77,11 @@ class GameSpec:
             masked=masked,
             state_size=state_size,
         )
+
+    @property
+    def teams_known(self) -> bool:
+        """Whether `teams` says who shares a goal and who does not."""
+        return self.team_source != "unknown"
 
     @cached_property
     def observation_codecs(self) -> dict[str, ObservationCodec]:

@@ -10,6 +10,7 @@ from marl.config import validation
 from marl.config.env import EnvConfig
 from marl.envs.game import Game
 from marl.envs.spec import GameSpec
+from marl.envs.teams import Teams
 from marl.errors import UserError, notice
 from marl.players.seating import Seating, check_players, seated, without
 
@@ -33,7 +34,10 @@ def choose_game(saved: Checkpoint | None, changes: Mapping[str, Any]) -> Game:
         merged = validation.merged(asdict(saved.game.config), changes)
         if "teams" in changes:
             merged["teams"] = given.teams
-        return Game(validation.build(EnvConfig, merged, "env"), saved.contents.record.teams)
+        config = validation.build(EnvConfig, merged, "env")
+        # With other arguments it may be another game, of which the run's teams say nothing.
+        same = (config.kwargs, config.wrappers) == (saved.env.kwargs, saved.env.wrappers)
+        return Game(config, saved.contents.record.game_teams if same else Teams())
     game = Game(given)
     if given.controller is None and saved.env.name in game.plugin.controllers:
         return Game(replace(given, controller=saved.env.name))

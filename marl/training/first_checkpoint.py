@@ -11,6 +11,7 @@ from marl.checkpoints.format import Contents, Policies, Population, Progress, Re
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.config.training import TrainConfig
 from marl.envs.game import Game
+from marl.envs.teams import Teams
 from marl.errors import UserError, notice
 from marl.models.weights import Weights, arrays_of, new_policy
 from marl.players.seating import Seating, check_players, players_of, seated
@@ -51,6 +52,7 @@ def first_checkpoint(
             for agent in spec.agents
         },
         teams={team: list(agents) for team, agents in run_spec.teams.items()},
+        game_teams=Teams({team: list(own) for team, own in spec.teams.items()}, spec.team_source),
         progress=Progress(),
         score=None,
         frozen=frozen,

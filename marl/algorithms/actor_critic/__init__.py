@@ -78,7 +78,6 @@ def _bounded_and_together(game: GameSpec, agents: tuple[str, ...]) -> str | None
 def _check(run_spec: RunSpec) -> None:
     from marl.algorithms.actor_critic.critic import critics_for
 
-    run_spec.game.require_sure_teams(run_spec.sampling.name)
     count = 2 if run_spec.plugin.head == "squashed" else 1
     parameters = count_parameters(lambda: critics_for(run_spec, count).values())
     check_replay(run_spec, [everyone(run_spec)], parameters)

@@ -94,7 +94,7 @@ def _with_transformer(spec: PolicySpec, settings: MATSettings) -> PolicySpec:
 def _check_teams(run_spec: "RunSpec") -> None:
     name, teams = run_spec.sampling.name, run_spec.teams
     if run_spec.plugin.reward == "team":
-        run_spec.game.require_sure_teams(name)
+        run_spec.game.require_teams(name)
     if len(teams) > 1 and all(len(agents) == 1 for agents in teams.values()):
         notice(
             f"Each agent is a team of one ({', '.join(list(teams)[:4])}), so with {name} each "

@@ -22,7 +22,7 @@ from marl.envs.faults import Breach, Finding
 from marl.envs.game import Game
 from marl.envs.game_code import game_code
 from marl.envs.interfaces.lookalike import Forwarding
-from marl.envs.teams import listed
+from marl.envs.teams import described, listed
 from marl.errors import GameError, Notice, UserError
 
 TWIN_COPIES = 512
@@ -93,7 +93,7 @@ def _spaces(game: Game, steps: int, seed: int) -> list[Finding]:
     spec = game.spec
     lines = [
         f"{'turn-based' if spec.turn_based else 'parallel'}; agents: {len(spec.agents)}; "
-        f"teams: {', '.join(spec.teams)}{' (guessed)' * (game.team_guess is not None)}"
+        f"teams: {described(spec)}"
     ]
     for group, members in spec.groups.items():
         kinds = [(spec.observation_codecs[a].shape, spec.action_spaces[a]) for a in members]

@@ -5,10 +5,9 @@ from types import TracebackType
 
 from marl.envs.batched import NoTwin
 from marl.envs.global_random import GlobalRandom
-from marl.envs.printing import GAME_OUTPUT
 from marl.errors import GameError, UserError
 
-# Looking for native printing and global random draws is slow, so later calls are only sampled.
+# Looking for global random draws is slow, so later calls are only sampled.
 THOROUGH_CALLS = 12
 THOROUGH_EVERY = 257
 
@@ -16,8 +15,8 @@ THOROUGH_EVERY = 257
 class GameCode:
     """A reusable context in which a game's code runs.
 
-    Its printing is cut short, its global random draws are seeded, and an exception or an exit
-    becomes a `GameError` that holds the traceback.
+    Its global random draws are seeded, and an exception or an exit becomes a `GameError` that
+    holds the traceback.
     """
 
     def __init__(self, name: str, seed: int = 0) -> None:
@@ -28,10 +27,8 @@ class GameCode:
         self._calls += 1
         thorough = self._calls <= THOROUGH_CALLS or not self._calls % THOROUGH_EVERY
         self.random.start(thorough)
-        GAME_OUTPUT.start(thorough)
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
-        GAME_OUTPUT.stop()
         self.random.stop()
         if isinstance(error, UserError | GameError | NoTwin):
             return

@@ -23,11 +23,6 @@ def test_a_game_that_raises_shows_its_own_traceback_once_and_frees_the_run_dir(c
     assert "tiny_games.py" in outcome.err and not Path("run").exists()
 
 
-def test_a_game_that_prints_does_not_flood_the_terminal(cli):
-    outcome = cli("train", *CUE, "env.kwargs.noisy=true")
-    assert outcome.status == 0 and (outcome.out + outcome.err).count("step\n") <= 10
-
-
 def test_a_game_trains_from_a_file_and_its_checkpoint_needs_trust(refused):
     shutil.copy(tiny_games.__file__, "my game é.py")
     run = train_small("env.factory=my game é.py:Cue", steps=1)

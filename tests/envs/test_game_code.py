@@ -8,9 +8,7 @@ from games.habit_games import Lamps, OnOneSimulator, draw_globally, printer
 from games.habit_play import game_of, lamps, notices, verdict
 
 import marl
-from marl.envs import game_code
 from marl.envs.learnability import check_before_training
-from marl.envs.printing import GameOutput
 from marl.errors import GameError
 
 
@@ -58,26 +56,11 @@ def test_one_simulator_for_all_copies_is_refused(seeded):
         notices(check_before_training, game_of(partial(OnOneSimulator, seeded=seeded)))
 
 
-@pytest.mark.parametrize("way", ["stdout", "stderr", "no newline", "descriptor 1", "log"])
-def test_only_a_games_first_lines_are_shown(way, capfd, monkeypatch):
-    monkeypatch.setattr(game_code, "GAME_OUTPUT", GameOutput())
-    said = notices(lamps_seen, lamps(tell=printer(way)), 0)
-    print("marl's own")
-    out, err = capfd.readouterr()
-    assert out == "marl's own\n" and "tick" in err
-    assert err.count("\n") <= 10 and len(err) <= 4001
-    assert len(said) == 1 and "hidden" in said[0]
-
-
-def test_a_games_notice_is_shown_even_after_its_printing_is_hidden(monkeypatch):
-    monkeypatch.setattr(game_code, "GAME_OUTPUT", GameOutput())
-
-    def tell(env, index):
-        print("tick\n" * 20)
-        marl.notice("The lamps are dim.")
-        return {}
-
-    assert "The lamps are dim." in notices(lamps_seen, lamps(tell=tell), 0, steps=1)
+@pytest.mark.parametrize(("way", "stream"), [("stdout", 0), ("stderr", 1), ("descriptor 1", 0)])
+def test_all_that_a_game_prints_goes_where_it_was_sent(way, stream, capfd):
+    assert not notices(lamps_seen, lamps(tell=printer(way)), 0)
+    printed = capfd.readouterr()
+    assert printed[stream].count("tick") >= 2 * 40 and not printed[1 - stream]
 
 
 def test_an_exit_is_the_games_error():

@@ -11,8 +11,10 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from marl.checkpoints import migrations
 from marl.checkpoints.run_folder import CHECKPOINTS as CHECKPOINTS
 from marl.checkpoints.run_folder import CONFIG, METRICS
+from marl.config.directions import mode_of, sign
 from marl.errors import UserError, unknown
 
 MANIFEST = "manifest.json"
@@ -72,16 +74,22 @@ def _has_a_config(path: Path) -> bool:
 
 
 def best_of(run: Path) -> Path | None:
-    """The checkpoint with the highest score, and the latest among equals."""
-    scored = []
-    for folder in checkpoints_of(run):
-        try:
-            score = None if _leads_out(folder, run) else read_manifest(folder).get("score")
-        except UserError:
-            continue
-        if isinstance(score, int | float) and abs(score) < math.inf:
-            scored.append((score, folder))
+    """The checkpoint with the best score, and the latest among equals."""
+    inner = [folder for folder in checkpoints_of(run) if not _leads_out(folder, run)]
+    scored = [(value, folder) for folder in inner if (value := merit(folder)) is not None]
     return max(scored)[1] if scored else None
+
+
+def merit(folder: Path) -> float | None:
+    """A checkpoint's score, negated if lower is better. None if it has none, or is damaged."""
+    try:
+        manifest = read_manifest(folder)
+        config = migrations.config(manifest["config"], manifest["format_version"])
+        score, settings = manifest["score"], config["checkpoints"]
+        mode = mode_of(settings["best"], settings.get("mode"), "checkpoints.mode")
+        return sign(mode) * score if math.isfinite(score) else None
+    except (UserError, LookupError, TypeError, AttributeError, OverflowError):
+        return None
 
 
 def shipped() -> dict[str, Path]:

@@ -8,6 +8,8 @@ this, so a step may raise KeyError, TypeError or AttributeError for a damaged fi
 import copy
 from typing import Any
 
+from marl.config.directions import direction
+
 FORMAT_VERSION = 3
 Stored = dict[str, Any]
 
@@ -26,4 +28,8 @@ def manifest(written: Stored) -> Stored:
 
 def config(stored: Stored, version: int) -> Stored:
     """A resolved training config that was stored in format `version`, in today's."""
-    return copy.deepcopy(stored)
+    stored = copy.deepcopy(stored)
+    best = stored.get("checkpoints", {}).get("best")
+    if version < 3 and best is not None and direction(best) != "max":
+        stored["checkpoints"]["mode"] = "max"
+    return stored

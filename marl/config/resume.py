@@ -29,9 +29,9 @@ class ResumeSettings:
     ray: dict[str, Any] = field(default_factory=dict)
     """Its `ray.address`, which is not remembered."""
     checkpoints: dict[str, Any] = field(default_factory=dict)
-    """Changes to its `checkpoints`, but for `best`."""
+    """Changes to its `checkpoints`, but for `best` and `mode`."""
     evaluation: dict[str, Any] = field(default_factory=dict)
-    """Changes to its `evaluation`, but for `against`."""
+    """Changes to its `evaluation`, but for `against` and `max_episode_steps`."""
     callbacks: list[str | dict[str, Any]] | None = None
     """Callbacks in place of its own."""
     loggers: list[str | dict[str, Any]] | None = None

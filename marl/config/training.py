@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+from marl.config.directions import Mode, mode_of
 from marl.config.env import EnvConfig
 from marl.config.resources import RayConfig, Resources
 from marl.config.validation import (
@@ -58,9 +59,15 @@ class Checkpointing:
     keep: Count = 3
     """How many of the latest to keep, beside the best."""
     best: str | None = "evaluation/score"
-    """The metric whose highest value marks the best checkpoint. null keeps no best."""
+    """The metric that chooses the best checkpoint. null keeps no best."""
+    mode: Mode | None = None
+    """Whether its highest value is the best, or its lowest. null: as a built-in metric has it."""
     replay: bool = False
     """Save the replay buffer too."""
+
+    def __post_init__(self) -> None:
+        if self.best is not None:
+            mode_of(self.best, self.mode, "checkpoints.mode")
 
 
 @dataclass(frozen=True)

@@ -61,9 +61,12 @@ def check_configs(configs: Sequence[TrainConfig], options: SweepOptions) -> None
     errors = []
     for config in configs:
         try:
-            return _check_metric(first_checkpoint(config, Game(config.env))[0], options.metric)
+            _check_metric(first_checkpoint(config, Game(config.env))[0], options.metric)
         except (UserError, GameError) as error:
             errors.append(error)
+        else:
+            options.require_mode()
+            return
     raise errors[0]
 
 

@@ -71,7 +71,7 @@ def asha(state: SweepState) -> "Asha":
     """An ASHA that has seen the curves of the trials so far."""
     from marl.rllib.tune import Asha
 
-    judge = Asha(state.options.mode)
+    judge = Asha(state.options.require_mode())
     for trial in state.trials:
         for percent, value in trial.curve.items():
             judge.keeps(trial.number, int(percent), value)

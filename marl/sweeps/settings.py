@@ -1,8 +1,9 @@
 """The keys of `marl sweep`."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated
 
+from marl.config.directions import Mode, direction, mode_of
 from marl.config.validation import Range
 
 MAX_TRIALS = 1000
@@ -18,12 +19,19 @@ class SweepOptions:
     """The runs of each setting, with `seed`, `seed` + 1 and so on. Its score is their mean."""
     metric: str = "evaluation/score"
     """Any key of metrics.jsonl. A run's score is its last value."""
-    mode: Literal["max", "min"] = "max"
-    """Whether the highest score is the best, or the lowest."""
+    mode: Mode | None = None
+    """Whether the highest score is the best, or the lowest. null: as a built-in metric has it."""
     asha: bool = False
     """Stop the worse trials early."""
     parallel: Annotated[int, Range(1, 1024)] | None = None
     """The runs at once. null: as the cores allow."""
+
+    def __post_init__(self) -> None:
+        # An unknown one is refused later, so that a misspelt metric is reported as that.
+        object.__setattr__(self, "mode", self.mode or direction(self.metric))
+
+    def require_mode(self) -> Mode:
+        return mode_of(self.metric, self.mode, "sweep.mode")
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,12 @@ from marl.training.stop_condition import StopCondition
 # The sections of its config that a run may change when it goes on.
 CHANGEABLE = ("stop", "resources", "ray", "checkpoints", "evaluation", "callbacks", "loggers")
 # But for these: earlier scores and later ones are compared.
-FIXED = ("evaluation.against", "checkpoints.best")
+FIXED = (
+    "evaluation.against",
+    "evaluation.max_episode_steps",
+    "checkpoints.best",
+    "checkpoints.mode",
+)
 
 
 @dataclass(frozen=True)
@@ -152,11 +157,12 @@ def _changed_config(
     saved: Checkpoint, state: Mapping[str, Arrays], changes: Mapping[str, Any]
 ) -> TrainConfig:
     stored, given = validation.flat(saved.config), validation.flat(changes)
-    if any(key.startswith(FIXED) and stored.get(key) != value for key, value in given.items()):
-        raise UserError(
-            f"{' and '.join(FIXED)} cannot change, as scores are compared. "
-            "Start a new run with warm_start."
-        )
+    for key, value in given.items():
+        if key.startswith(FIXED) and stored.get(key) != value:
+            raise UserError(
+                f"{key} cannot change, as earlier scores and later ones are compared. "
+                "Start a new run with warm_start."
+            )
     if not changes.get("trust"):
         kept = {name: value for name, value in saved.config.items() if name not in changes}
         trust.require_harmless(saved.path, trust.named_for_resuming(kept))

@@ -79,6 +79,7 @@ def test_a_rounded_value_stays_in_its_interval_and_near_what_was_drawn(low, grow
         ([TWO, "sweep.trials=0"], "at least 1"),
         ([TWO, "sweep.seed=2"], "sweep.seeds"),
         ([TWO, "sweep.mode=up"], "max"),
+        ([TWO, "sweep.metric=episode_length"], "sweep.mode=min"),
         ([TWO, "sweep.metric=evaluation/scor"], "evaluation/score"),
         ([TWO, "evaluation.episodes=0"], "never logged"),
         ([TWO, "env.kwargs.bonsu=1"], "bonus"),

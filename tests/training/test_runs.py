@@ -87,9 +87,18 @@ def test_minutes_alone_stop_a_run():
     assert record.config["stop"]["env_steps"] is None and record.progress.elapsed >= 0.3
 
 
+def test_a_metric_with_no_direction_of_its_own_needs_a_mode(refused):
+    words = [GAME, "checkpoints.every_env_steps=192", "checkpoints.best=learner/lr"]
+    assert "checkpoints.mode=min" in refused("train", *words)
+    run = train_small(*words, "checkpoints.mode=min", "checkpoints.keep=1", steps=576)
+    assert saved_steps(run.path) == [576]
+    for change in "checkpoints.mode=max", "evaluation.max_episode_steps=2":
+        assert "cannot change" in refused("resume", f"run_dir={run.path}", change)
+
+
 def test_the_last_checkpoints_and_the_best_are_kept():
     words = ["checkpoints.every_env_steps=192", "checkpoints.keep=2", "checkpoints.best=learner/lr"]
-    run = train_small(GAME, *words, steps=960)
+    run = train_small(GAME, *words, "checkpoints.mode=max", steps=960)
     # The learning rate only falls, so the first is the best.
     assert saved_steps(run.path) == [192, 768, 960]
     assert marl.load(run.path / "best").env_steps == 192

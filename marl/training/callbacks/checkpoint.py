@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from marl.checkpoints import finding, writing
+from marl.config.directions import mode_of, sign
 from marl.errors import notice, unknown
 from marl.training.active_run import ActiveRun
 from marl.training.callback import Callback, Metrics
@@ -17,7 +18,8 @@ class CheckpointCallback(Callback):
     def on_start(self, run: ActiveRun) -> None:
         self._settings, self._saved = run.config.checkpoints, run.progress
         best = finding.best_of(run.path)
-        self._best = -math.inf if best is None else finding.read_manifest(best)["score"]
+        merit = None if best is None else finding.merit(best)
+        self._best = -math.inf if merit is None else merit
         for leftover in (run.path / finding.CHECKPOINTS).glob(f".*{writing.PARTIAL}"):
             shutil.rmtree(leftover, ignore_errors=True)
 
@@ -31,13 +33,14 @@ class CheckpointCallback(Callback):
         run.record = replace(run.record, score=None)
         # Untrained weights are nobody's best.
         if score is not None and (step or run.config.warm_start):
+            merit = score * sign(mode_of(name, self._settings.mode, "checkpoints.mode"))
             if folder.exists():
                 writing.set_score(folder, score)
             elif step == run.env_steps:
                 run.record = replace(run.record, score=score)
-                if score > self._best:
+                if merit > self._best:
                     run.save()
-            self._best = max(self._best, score)
+            self._best = max(self._best, merit)
         if run.background_evaluation == run.env_steps or self._period_ended(run):
             run.save()
 

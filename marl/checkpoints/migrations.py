@@ -32,4 +32,7 @@ def config(stored: Stored, version: int) -> Stored:
     best = stored.get("checkpoints", {}).get("best")
     if version < 3 and best is not None and direction(best) != "max":
         stored["checkpoints"]["mode"] = "max"
+    # That was the default, also in runs that had no seat for it.
+    if version < 3 and stored.get("evaluation", {}).get("against") == "random":
+        stored["evaluation"]["against"] = None
     return stored

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+Reduction = Literal["last", "sum", "mean", "max"]
+
 
 @dataclass(frozen=True)
 class EnvConfig:
@@ -26,6 +28,8 @@ class EnvConfig:
     """Play the batched twin, where the game has one."""
     teams: dict[str, list[str]] = field(default_factory=dict)
     """`{TEAM: [AGENTS]}`: who shares a goal, in place of what the game declares or shows."""
+    metrics: dict[str, Reduction] = field(default_factory=dict)
+    """`{KEY: last|sum|mean|max}`: how a number in `info` becomes an episode's. By default last."""
     controller: str | None = None
     """Play this game through another env's spaces, so that its policies can play this one."""
 

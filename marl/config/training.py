@@ -40,8 +40,14 @@ class PeriodicEvaluation:
     """The env steps between evaluations, in place of `times`."""
     episodes: Annotated[int, Range(0, MAX_EPISODES)] = 32
     """The episodes in each. 0 turns evaluation off."""
-    against: Any = "random"
-    """Whom each learning team faces for `evaluation/score`, if it has rivals."""
+    against: Any = None
+    """Whom each learning team faces for `evaluation/score`.
+
+    null: `random` in the place of rivals that learn. Where no rivals learn, it replaces the frozen
+    players, and is refused if there are none.
+    """
+    greedy: bool = False
+    """Policies take their likeliest action, and do not sample. Q-learners always do."""
     max_episode_steps: Count | None = None
     """An episode that runs longer is cut short, and reported so. null: the game's own cap."""
     video: bool = False

@@ -87,7 +87,11 @@ class BatchedEnv(ABC):
         raise NotImplementedError
 
     def metrics(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """The game's own metrics, one value a row, for episodes that have just ended."""
+        """The game's own metrics, one value a row, for episodes that have just ended.
+
+        An evaluation also asks for those that it cuts short. NaN is no value. An array of bools
+        is a flag, which is false wherever it is not given.
+        """
         return {}
 
     def render(self, row: int) -> np.ndarray | None:

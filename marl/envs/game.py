@@ -140,6 +140,8 @@ class Game:
         try:
             if self.config.wrappers:
                 raise NoTwin("env.wrappers do not apply to its twin.")
+            if self.config.metrics:
+                raise NoTwin("env.metrics reads infos, and its twin has none.")
             spec = self.spec
             with GameCode(self.name, seed_from(rng)):
                 return self.plugin.twin(spec, size, rng, **self.config.kwargs)
@@ -227,7 +229,8 @@ class Game:
             return GuardedBatch(batch, self.faults)
         description, envs = self._description, self._make_envs(size, seed_from(rng), extra)
         adapter = ParallelAdapter if description.parallel else TurnAdapter
-        return adapter(spec, description.ids, envs, rng, self.faults, self.plugin.metrics)
+        metrics, reductions = self.plugin.metrics, {**self.plugin.reductions, **self.config.metrics}
+        return adapter(spec, description.ids, envs, rng, self.faults, metrics, reductions)
 
     def _make_one(self) -> Any:
         batched = self.plugin.batched is not None
@@ -249,6 +252,10 @@ class Game:
         making.preprocessing(self.name, self.plugin, self.config)
         if self.config.wrappers:
             raise UserError(f"{self.name} has no PettingZoo env to wrap. Remove env.wrappers.")
+        if self.config.metrics:
+            raise UserError(
+                f"{self.name} is played as arrays, and has no infos to reduce. Remove env.metrics."
+            )
         if parameter_names(make)[:1] == ["spec"]:
             raise UserError(
                 f"{self.name} takes a spec, as a twin does. To stand alone, take (size, rng) and "

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from marl.config.env import Reduction
 from marl.envs.batched import BatchedEnv
 from marl.envs.sequence_form import GameTree
 from marl.errors import UserError
@@ -40,7 +41,13 @@ class EnvPlugin:
         use_state: False if the game's `state()` must not reach a critic.
         has_winner: The team with the highest return wins an episode. If `metrics` gives a
             `score/AGENT` for each agent, those decide it and not the returns.
-        metrics: From a reference env whose episode has just ended to its own metrics.
+        metrics: From a reference env whose episode has just ended, or been cut short by an
+            evaluation, to its own metrics.
+        reductions: How numbers in `info` become an episode's metrics, under any `env.metrics`:
+            `{"cost": "sum"}`.
+        seeded: The seed of `reset` alone decides an episode, whatever the env played before. It
+            need not be said of a game with a twin. Other games are examined, and unless that shows
+            the same, evaluation plays their episodes one after another in one env.
         payoffs: For a two-player matrix game, repeated or not: from `**kwargs` to the rewards of
             one round, [player, first player's action, second player's action].
         tree: From `**kwargs` to the game's whole tree, which makes `marl exploit` exact. Raises
@@ -76,6 +83,8 @@ class EnvPlugin:
     use_state: bool = True
     has_winner: bool = False
     metrics: Callable[[Any], Mapping[str, float]] | None = None
+    reductions: Mapping[str, Reduction] = field(default_factory=dict)
+    seeded: bool = False
     payoffs: Callable[..., np.ndarray] | None = None
     tree: Callable[..., GameTree] | None = None
     action_names: Callable[..., Sequence[str]] | None = None

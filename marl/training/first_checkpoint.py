@@ -29,7 +29,7 @@ def first_checkpoint(
     run_spec = make_run_spec(config, game, seated(frozen))
     rivals = []
     if len(run_spec.teams) > 1 and config.evaluation.episodes:
-        rivals = loader.pools(spec, config.evaluation.against, run_spec.learners)
+        rivals = loader.pools(spec, config.evaluation.against or "random", run_spec.learners)
     check_players(spec, [*frozen, *rivals, anchors(run_spec)])
     teacher = (
         [] if config.teacher is None else loader.pools(spec, config.teacher, run_spec.learners)

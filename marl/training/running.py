@@ -32,6 +32,7 @@ CHANGEABLE = ("stop", "resources", "ray", "checkpoints", "evaluation", "callback
 # But for these: earlier scores and later ones are compared.
 FIXED = (
     "evaluation.against",
+    "evaluation.greedy",
     "evaluation.max_episode_steps",
     "checkpoints.best",
     "checkpoints.mode",

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from marl.envs.adapters.info import InfoNumbers
+from marl.config.env import Reduction
+from marl.envs.adapters.info import InfoMetrics
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
 from marl.envs.game_code import GameCode
@@ -31,6 +32,8 @@ class Adapter(BatchedEnv):
         early: How many more observations are all inspected.
     """
 
+    infos_last = False
+
     def __init__(
         self,
         spec: GameSpec,
@@ -39,6 +42,7 @@ class Adapter(BatchedEnv):
         rng: np.random.Generator,
         faults: Faults,
         metrics: Callable[[Any], Mapping[str, float]] | None = None,
+        reductions: Mapping[str, Reduction] | None = None,
     ) -> None:
         super().__init__(spec, len(envs), rng)
         self.envs, self._faults, self._metrics = envs, faults, metrics
@@ -53,7 +57,7 @@ class Adapter(BatchedEnv):
         self._encoders = [codec.encode for codec in spec.observation_codecs.values()]
         self._action_codecs = list(spec.action_codecs.values())
         self._has_masked = False
-        self._infos = [InfoNumbers() for _ in envs]
+        self._infos = InfoMetrics(self._ids, self.size, reductions or {}, self.infos_last)
         self._states = np.zeros((self.size, spec.state_size), np.float32)
 
     @abstractmethod
@@ -72,7 +76,7 @@ class Adapter(BatchedEnv):
         self._code.random.seed(2**31 + sum(seeds) % 2**31)
         with self._code:
             for row, seed in zip(rows.tolist(), seeds, strict=True):
-                self._infos[row].clear()
+                self._infos.reset(row)
                 self._reset_one(row, seed)
                 self._check_agents_kept(row)
         self.done[rows] = False
@@ -83,6 +87,7 @@ class Adapter(BatchedEnv):
     def step(self, actions: Sequence[np.ndarray]) -> None:
         self.rewards[:] = self._learned[:] = 0
         self.terminated[:] = self.truncated[:] = False
+        self._infos.begin_step(self.acting, self.alive)
         with self._code:
             for row in np.flatnonzero(~self.done).tolist():
                 self._step_one(row, actions)
@@ -100,9 +105,7 @@ class Adapter(BatchedEnv):
         return self._states.copy()
 
     def metrics(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        found = [self._infos[row].means() | self.plugin_metrics(row) for row in rows]
-        names = dict.fromkeys(name for numbers in found for name in numbers)
-        return {name: np.array([one.get(name, np.nan) for one in found], float) for name in names}
+        return self._infos.metrics(rows, [self.plugin_metrics(row) for row in rows])
 
     def plugin_metrics(self, row: int) -> dict[str, float]:
         """What `EnvPlugin.metrics` says of one copy."""

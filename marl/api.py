@@ -49,7 +49,7 @@ def train(
     config = compose(_training_words(overrides, env, keys | named))
     from marl.training import running
 
-    return _own(running.train(config, objects, progress=progress))
+    return running.train(config, objects, progress=progress)
 
 
 def resume(
@@ -119,9 +119,7 @@ def sweep(overrides: Overrides = (), *, env: "Env | None" = None, **keys: Any) -
     from marl.sweeps.settings import SweepSettings
 
     words = _training_words(overrides, env, keys, written_as_sweep)
-    result = search(settings_from(SweepSettings, words), lambda done, total: None)
-    _own(result["path"])
-    return result
+    return search(settings_from(SweepSettings, words), lambda done, total: None)
 
 
 def rllib_config(overrides: Overrides = (), *, env: "Env | None" = None, **keys: Any) -> Any:
@@ -187,11 +185,3 @@ def _split_callbacks(callbacks: Any) -> tuple[list[Any], dict[str, Any]]:
     named = [one for one in given if isinstance(one, str | Mapping)]
     objects = [one for one in given if not isinstance(one, str | Mapping)]
     return objects, {"callbacks": named} if named else {}
-
-
-def _own(run: Any) -> Any:
-    """What this process trained needs no `trust=true` here."""
-    from marl.checkpoints import trust
-
-    trust.trained_here.add(Path(run).resolve())
-    return run

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +66,21 @@ def split_output(
         return output_path(output, "output"), None
     result = None if output is None else output_path(output, "output")
     return output_path(default if given is None else given, kind), result
+
+
+def leads_out(path: Path, folder: Path) -> bool:
+    """Whether a path that seems to be in a folder goes elsewhere, through a link."""
+    return not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def require_no_way_out(folder: Path, paths: Iterable[Path]) -> None:
+    """Before writing in a folder that may be a stranger's: a link would send that elsewhere."""
+    for path in paths:
+        if leads_out(path, folder):
+            raise UserError(
+                f"{path} is a link that leads out of {folder}, and is not followed. "
+                "Remove it, or put a copy in its place."
+            )
 
 
 def shell_word(key: str, path: Path | str) -> str:

@@ -1,5 +1,6 @@
 import os
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,9 @@ os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.envir
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+# The key that seals runs is kept here, and not in the real home folder.
+STATE = tempfile.TemporaryDirectory(prefix="marl-state-")
+os.environ["XDG_STATE_HOME"] = STATE.name
 
 
 def pytest_collection_modifyitems(items):

@@ -86,7 +86,6 @@ def config_of(monkeypatch):
     def capture(*arguments, **keys):
         seen = []
         monkeypatch.setattr(running, "train", lambda config, *_, **__: seen.append(config) or ".")
-        monkeypatch.setattr("marl.checkpoints.trust.trained_here", set())
         marl.train(*arguments, **keys)
         return seen[0]
 

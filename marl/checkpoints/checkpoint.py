@@ -109,7 +109,7 @@ class Checkpoint:
 def load(checkpoint: str | os.PathLike[str], trust: bool = False) -> Checkpoint:
     """Open a run's folder (its latest), a checkpoint's folder, a file in one, or `trained:NAME`.
 
-    A checkpoint that names code to import, or a path, needs `trust`.
+    One that names code to import, or a path, needs `trust`, unless this user trained it here.
     """
     name = os.fspath(checkpoint)
     folder = finding.find(name)

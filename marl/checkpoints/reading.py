@@ -2,12 +2,13 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 import psutil
 import safetensors.numpy
 
 from marl import registry
-from marl.checkpoints import migrations, plausibility
+from marl.checkpoints import migrations, ownership, plausibility
 from marl.checkpoints.finding import damaged, inside, read_manifest, readable
 from marl.checkpoints.format import (
     Contents,
@@ -18,7 +19,7 @@ from marl.checkpoints.format import (
     run_info,
 )
 from marl.checkpoints.migrations import FORMAT_VERSION
-from marl.checkpoints.trust import named_in, require_harmless
+from marl.checkpoints.trust import named_in, require_plain
 from marl.config import validation
 from marl.config.env import EnvConfig
 from marl.errors import UserError
@@ -30,9 +31,10 @@ from marl.players.trained import Trained
 
 def read(folder: Path, trust: bool, name: str = "this run") -> Contents:
     """All but the state that only resuming needs. Its frozen players are called after `name`."""
-    manifest = _manifest(folder)
-    if not trust:
-        require_harmless(folder, named_in(manifest))
+    written = read_manifest(folder)
+    manifest = _manifest(folder, written)
+    if not (trust or ownership.is_own(written, folder)):
+        require_plain(folder, named_in(manifest))
     arrays = _arrays(folder, manifest, "members") if manifest.members else {}
     policies = _policies(folder, manifest.policies, _arrays(folder, manifest, "policies"))
     members = {
@@ -59,7 +61,7 @@ def read(folder: Path, trust: bool, name: str = "this run") -> Contents:
 
 def read_state(folder: Path) -> dict[str, Arrays]:
     """The optimisers and the like, as "training", and the buffer, as "replay", where saved."""
-    manifest = _manifest(folder)
+    manifest = _manifest(folder, read_manifest(folder))
     stems = [stem for stem in ("training", "replay") if stem in manifest.files]
     return {stem: _arrays(folder, manifest, stem) for stem in stems}
 
@@ -73,8 +75,7 @@ def require_plugin(folder: Path, kind: registry.Kind, name: str) -> None:
         )
 
 
-def _manifest(folder: Path) -> Manifest:
-    written = read_manifest(folder)
+def _manifest(folder: Path, written: dict[str, Any]) -> Manifest:
     version = written.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise UserError(
@@ -86,7 +87,7 @@ def _manifest(folder: Path) -> Manifest:
     if version not in range(1, FORMAT_VERSION + 1):
         raise damaged(folder, f"there is no format version {version!r}")
     try:
-        written = migrations.manifest(written)
+        written = migrations.manifest(ownership.unsealed(written))
     except (KeyError, TypeError, AttributeError):
         raise damaged(folder, f"its manifest is not of format version {version}") from None
     try:

@@ -14,7 +14,7 @@ import filelock
 import yaml
 
 from marl import files
-from marl.errors import UserError
+from marl.errors import UserError, notice
 
 CONFIG = "config.yaml"
 METRICS = "metrics.jsonl"
@@ -57,6 +57,7 @@ def require_unused(path: Path) -> None:
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Be a folder's only writer. The system frees the lock if this process is killed."""
+    files.require_no_way_out(path, [path / LOCK])
     lock = filelock.FileLock(path / LOCK)
     with files.writing(path):
         path.mkdir(parents=True, exist_ok=True)
@@ -88,15 +89,22 @@ def write_config(path: Path, config: Mapping[str, Any]) -> None:
         draft.write_text(yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True), "utf-8")
 
 
+def read_file(path: Path, name: str) -> bytes:
+    """One of a run's files, or nothing. A stranger's link could lead to any file of the user's."""
+    if files.leads_out(path / name, path):
+        notice(f"{path / name} is a link that leads out of its run, and is not read.")
+        return b""
+    return (path / name).read_bytes() if (path / name).is_file() else b""
+
+
 def read_metrics(path: Path) -> list[dict[str, Any]]:
     """A run's lines, without one that a kill cut short."""
     rows = []
-    if (path / METRICS).is_file():
-        for line in (path / METRICS).read_bytes().splitlines():
-            with contextlib.suppress(ValueError):
-                row = json.loads(line)
-                if isinstance(row, dict) and "env_steps" in row:
-                    rows.append(row)
+    for line in read_file(path, METRICS).splitlines():
+        with contextlib.suppress(ValueError):
+            row = json.loads(line)
+            if isinstance(row, dict) and "env_steps" in row:
+                rows.append(row)
     return rows
 
 

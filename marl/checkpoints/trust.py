@@ -1,6 +1,7 @@
 """The rule of trust: what a stranger's checkpoint may not name without `trust=true`.
 
-Only installed plugins are loaded, and they are given only plain words and numbers.
+Only installed plugins are loaded, and they are given only plain words and numbers. What this user
+made is no stranger's: `ownership.py` knows it.
 """
 
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from marl import registry
+from marl.checkpoints import finding, ownership
 from marl.checkpoints.format import Manifest
 from marl.errors import UserError
 
@@ -43,35 +45,43 @@ PLUGIN = re.compile(
     r"|(env\.wrappers|callbacks|loggers)(\.(wrapper|callback|logger|name))?"
 )
 
+ASK = "It was made elsewhere, copied or changed. If you trust it, add trust=true."
+
 Setting = tuple[str, str]
-# The runs that this process trained from Python, whose code it has run already.
-trained_here: set[Path] = set()
 
 
-def require_harmless(folder: Path, settings: Iterable[Setting]) -> None:
+def is_own(checkpoint: Path) -> bool:
+    """Whether this user made a checkpoint, or a run's latest, as it is now."""
+    folder = finding.find(checkpoint)
+    return ownership.is_own(finding.read_manifest(folder), folder)
+
+
+def require_harmless(checkpoint: Path, settings: Iterable[Setting]) -> None:
+    """For texts from a checkpoint's own files, which its seal covers."""
+    if not is_own(checkpoint):
+        require_plain(checkpoint, settings)
+
+
+def require_plain(folder: Path, settings: Iterable[Setting]) -> None:
     """Refuse a text that names code, or that could name a file or a host."""
-    if trained_here.intersection(folder.resolve().parents):
-        return
     settings = list(settings)
     for key, text in settings:
         if (key in ALWAYS_CODE and text) or (PLUGIN.fullmatch(key) and registry.is_path(text)):
             raise UserError(
-                f"The checkpoint {folder} gets its {key[:100]} from {text[:200]!r}, and importing "
-                "that runs code. If you trust it, add trust=true."
+                f"{folder} gets its {key[:100]} from {text[:200]!r}, and importing that runs "
+                f"code. {ASK}"
             )
     for key, text in settings:
         if not (PLUGIN.fullmatch(key) or LABELS.fullmatch(key)) and _may_be_a_place(key, text):
             raise UserError(
-                f"The checkpoint {folder} sets {key[:100]!r} to {text[:200]!r}, which may be a "
-                "path out of its folder. If you trust it, add trust=true."
+                f"{folder} sets {key[:100]!r} to {text[:200]!r}, which may be a path out of its "
+                f"folder. {ASK}"
             )
 
 
 def named_in(manifest: Manifest) -> Iterator[Setting]:
     """Every text that a plugin or the registry may be given when a checkpoint plays."""
-    for section, value in manifest.config.items():
-        if section not in (*INERT, *FOR_RESUMING):
-            yield from _leaves(section, value)
+    yield from named_for_playing(manifest.config)
     for entry in manifest.player_entries():
         yield from _leaves("opponent", entry.opponent)
         yield from _leaves(f"players.{entry.opponent}", entry.options)
@@ -79,6 +89,12 @@ def named_in(manifest: Manifest) -> Iterator[Setting]:
         for policy_spec in policies.values():
             yield from _leaves("model.name", policy_spec.model.name)
             yield from _leaves("model.settings", policy_spec.model.settings)
+
+
+def named_for_playing(config: Mapping[str, Any]) -> Iterator[Setting]:
+    for section, value in config.items():
+        if section not in (*INERT, *FOR_RESUMING):
+            yield from _leaves(section, value)
 
 
 def named_for_resuming(config: Mapping[str, Any]) -> Iterator[Setting]:

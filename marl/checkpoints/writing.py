@@ -14,6 +14,7 @@ import numpy as np
 import safetensors.numpy
 
 from marl import files, registry
+from marl.checkpoints import ownership
 from marl.checkpoints.finding import MANIFEST, checkpoints_of, read_manifest, steps_of
 from marl.checkpoints.format import (
     AssignmentEntry,
@@ -65,7 +66,8 @@ def write(folder: Path, contents: Contents, state: Mapping[str, Arrays]) -> None
                 packages=_packages(contents.record.config["env"]["name"]),
                 files=digests,
             )
-            text = json.dumps({"format_version": FORMAT_VERSION} | asdict(manifest), indent=1)
+            data = {"format_version": FORMAT_VERSION} | asdict(manifest)
+            text = json.dumps(ownership.sealed(data, folder, draft), indent=1)
             _write_through(draft / MANIFEST, text.encode())
             draft.rename(folder)
         finally:

@@ -235,7 +235,9 @@ def _require_no_code(written: dict[str, Any]) -> None:
             key.startswith(("players.", "warm_start", "evaluation.against"))
             and re.fullmatch(r"trained:\w+", str(value))
         )
-        if (key == "trust" and value) or (":" in str(value) and not (harmless and literal)):
+        if (key in ("trust", "env.factory", "env.id") and value) or (
+            ":" in str(value) and not (harmless and literal)
+        ):
             raise UserError(UNTRUSTED.format(key))
 
 

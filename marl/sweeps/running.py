@@ -5,12 +5,12 @@ import re
 import shutil
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from marl import files
-from marl.checkpoints import run_folder
+from marl.checkpoints import run_folder, trust
 from marl.composition import composing
 from marl.composition.sources import GROUPS
 from marl.config.overrides import key_of, quoted, written
@@ -45,7 +45,7 @@ def sweep(settings: SweepSettings, watch: Watch) -> dict[str, Any]:
     with composing.short_errors(words):
         folder = first.run_dir or composing.folder_of(first.hydra.sweep)
     path = Path(str(folder)).expanduser() if folder else None
-    return _run(space, settings.sweep, path, composing.compose, watch)
+    return _run(space, settings.sweep, path, composing.compose, watch, trusted=True)
 
 
 def resume(folder: Path, changes: Mapping[str, Any], watch: Watch) -> dict[str, Any]:
@@ -65,18 +65,26 @@ def resume(folder: Path, changes: Mapping[str, Any], watch: Watch) -> dict[str, 
     }
     fixed = [word for word in state.space.fixed if key_of(word) not in given]
     fixed += [f"{key}={written(value, key)}" for key, value in given.items()]
-    origin = Path(state.started_in)
+    vouched = changes.get("trust", False)
+    trusted = vouched or state.own
+    # Modules and files are looked for in the working folder, so a stranger may not choose it.
+    origin = Path(state.started_in if trusted else ".")
 
     def compose(words: Sequence[str]) -> TrainConfig:
-        config = composing.compose(words, trusted=changes.get("trust", False))
+        config = composing.compose(words, trusted)
+        if not trusted:
+            named = files.plain(asdict(config))
+            texts = [*trust.named_for_playing(named), *trust.named_for_resuming(named)]
+            trust.require_plain(folder, texts)
         if config.ray.address != given["ray.address"]:
             raise UserError(f"The sweep in {folder} sets ray.address. Start it with `marl sweep`.")
-        return config
+        # The sweep's seal does not cover its trials, which have their own.
+        return replace(config, trust=True) if vouched else config
 
     with contextlib.chdir(origin if origin.is_dir() else "."):
         space = replace(state.space, fixed=fixed)
         space.fixed.extend(_defaults_then(state, compose(space.words(state.first))))
-        return _run(space, state.options, folder, compose, watch)
+        return _run(space, state.options, folder, compose, watch, trusted)
 
 
 def _defaults_then(state: SweepState, now: TrainConfig) -> list[str]:
@@ -92,14 +100,20 @@ def _defaults_then(state: SweepState, now: TrainConfig) -> list[str]:
 
 
 def _run(
-    space: Space, options: SweepOptions, given: Path | None, compose: Compose, watch: Watch
+    space: Space,
+    options: SweepOptions,
+    given: Path | None,
+    compose: Compose,
+    watch: Watch,
+    trusted: bool,
 ) -> dict[str, Any]:
     checks.check_size(space, options)
     probes = space.probes()
     configs = [compose(space.words(point)) for point in probes]
-    state = SweepState(space, options, str(Path.cwd()), probes[0], checks.identity(configs[0]))
+    identity = checks.identity(configs[0])
+    state = SweepState(space, options, str(Path.cwd()), probes[0], identity, own=trusted)
     if given is not None:
-        _taken_up(given, state, compose)
+        _taken_up(given, state, compose, configs[0].trust)
     checks.check_configs(configs, options)
     _start_ray(configs)
     folder, resources = (given or run_folder.new_folder("sweep")).absolute(), configs[0].resources
@@ -109,7 +123,7 @@ def _run(
         at_once = tune.runs_at_once(resources, bool(configs[0].ray.address))
         at_once = options.parallel or at_once
         # Read again under the lock: another process may have been writing it until now.
-        state = _taken_up(folder, state, compose)
+        state = _taken_up(folder, state, compose, configs[0].trust)
         state.write(folder)
         print(_opening(folder, state, at_once), flush=True)
         scheduler = Scheduler(folder, state, compose, asked_to_stop, watch)
@@ -134,18 +148,30 @@ def _start_ray(configs: Sequence[TrainConfig]) -> None:
         capacity.require_plugins(*map(capacity.plugins_of, configs))
 
 
-def _taken_up(folder: Path, new: SweepState, compose: Compose) -> SweepState:
+def _taken_up(folder: Path, new: SweepState, compose: Compose, vouched: bool) -> SweepState:
     """The new state, with the trials that the folder holds. Failed ones get another try."""
     if not states.is_sweep(folder):
         run_folder.require_unused(folder)
         return new
     earlier = states.read(folder)
     if sorted(earlier.space.keys) == sorted(new.space.keys):
+        if new.own and not (earlier.own or vouched):
+            _require_given(folder, earlier, new.space)
         config = checks.identity(compose(new.space.words(earlier.first)))
         new = replace(new, first=earlier.first, config=config)
     checks.check_same(folder, earlier, new)
     trials = [replace(t, error=None) if new.space.holds(t.point) else t for t in earlier.trials]
     return replace(new, trials=trials)
+
+
+def _require_given(folder: Path, earlier: SweepState, space: Space) -> None:
+    """A stranger's points become overrides, so each must be one that the user's command gives."""
+    for point in (earlier.first, *(trial.point for trial in earlier.trials)):
+        if point.keys() != set(space.keys) or not space.holds(point):
+            raise UserError(
+                f"{folder} holds a trial that this command does not give: {str(point)[:200]}. "
+                + trust.ASK
+            )
 
 
 def _opening(folder: Path, state: SweepState, at_once: int) -> str:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from marl import files
+from marl.checkpoints import ownership
+from marl.checkpoints.run_folder import CHECKPOINTS
 from marl.config import validation
 from marl.errors import UserError
 from marl.sweeps.settings import SweepOptions
@@ -64,6 +66,7 @@ class SweepState:
     Attributes:
         started_in: The working folder, against which the overrides' paths are read.
         first: A point. `config` is what it composed to, which shows if a file has changed since.
+        own: It names nothing but what this user gave or trusted. It is stored as a seal.
     """
 
     space: Space
@@ -72,6 +75,7 @@ class SweepState:
     first: Point
     config: dict[str, Any]
     trials: list[Trial] = field(default_factory=list)
+    own: bool = False
 
     @property
     def size(self) -> int:
@@ -89,7 +93,9 @@ class SweepState:
         return len(self.trials) * self.options.seeds - left
 
     def write(self, folder: Path) -> None:
-        files.write_json(folder / STATE_FILE, asdict(self))
+        data = files.plain(asdict(self))
+        own = data.pop("own")
+        files.write_json(folder / STATE_FILE, ownership.sealed(data, folder) if own else data)
 
 
 def is_sweep(folder: Path) -> bool:
@@ -97,10 +103,13 @@ def is_sweep(folder: Path) -> bool:
 
 
 def read(folder: Path) -> SweepState:
+    """The state of a sweep that is about to go on, so no link may lead out of it or its trials."""
+    inside = ("*", "trial_*/*", f"trial_*/{CHECKPOINTS}/*")
+    files.require_no_way_out(folder, (path for pattern in inside for path in folder.glob(pattern)))
     try:
-        return validation.build(
-            SweepState, json.loads((folder / STATE_FILE).read_bytes()), STATE_FILE
-        )
+        data = validation.build(dict[str, Any], json.loads((folder / STATE_FILE).read_bytes()))
+        data = ownership.unsealed(data) | {"own": ownership.is_own(data, folder)}
+        return validation.build(SweepState, data, STATE_FILE)
     except (OSError, ValueError, RecursionError, UserError):
         raise UserError(
             f"{folder / STATE_FILE} is damaged. Copy it again, or start a sweep in another run_dir."

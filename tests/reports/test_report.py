@@ -3,6 +3,7 @@ import html
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,8 @@ def test_a_run_with_nothing_logged_still_gets_a_page_named_by_output(write_run, 
 
 def test_a_checkpoint_that_needs_trust_drops_only_what_would_play_it(write_run, report):
     run = write_run("run", [1, 2])
-    save_checkpoint(run / "checkpoints/step_000000000200", "env.factory=sharing_games:Noise")
+    save_checkpoint(Path("theirs/step_000000000200"), "env.factory=sharing_games:Noise")
+    shutil.copytree("theirs", run / "checkpoints")
     unscored, note = report("runs=run")["notes"]
     assert "keeps its last logged score" in unscored
     page = Path("report.html").read_text()

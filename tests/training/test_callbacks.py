@@ -2,6 +2,7 @@
 
 import math
 import re
+import shutil
 from collections import Counter, defaultdict, deque
 from pathlib import Path
 
@@ -123,8 +124,8 @@ def test_a_callback_in_a_file_takes_options_keeps_its_state_and_needs_trust(cli,
     assert outcome.status == 0 and "Count.log" in outcome.err and "_lock" not in outcome.err
     assert marl.load(RUN).env_steps == BATCH
     resume = ("resume", f"run_dir={RUN}", f"stop.env_steps={3 * BATCH}")
-    assert "trust=true" in refused(*resume)
-    assert cli(*resume, "trust=true").status == 0
+    assert "trust=true" in refused(*resume, f"run_dir={shutil.copytree(RUN, 'copy')}")
+    assert cli(*resume).status == 0
     assert column("total") == [5, 10, 15]
 
 

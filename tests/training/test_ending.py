@@ -82,7 +82,7 @@ def goes_on(cli):
 def test_a_failing_game_leaves_the_last_good_weights(cli, fault, status, cause):
     outcome = cli("train", *GAME, "stop.env_steps=2000", sabotage(fault))
     assert outcome.status == status and cause in outcome.err.lower()
-    assert "marl resume run_dir=run trust=true" in outcome.err
+    assert "marl resume run_dir=run\n" in outcome.err
     assert saved() == [0, 2 * BATCH]
     FAULT.unlink()
     # They are the weights of an unbroken run at that step, and the failed iteration left no mark.

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from marl.config.markers import Arguments, marked
 from marl.errors import UserError
 
 
@@ -89,7 +90,12 @@ def shell_word(key: str, path: Path | str) -> str:
 
 
 def plain(value: Any) -> Any:
-    """The same data in JSON's own types. NaN and infinity, which it lacks, become None."""
+    """The same data in JSON's own types. NaN and infinity, which it lacks, become None.
+
+    A game's `Arguments` lose nothing.
+    """
+    if isinstance(value, Arguments):
+        value = marked(value, "env")
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from marl import files, registry
-from marl.config import validation
+from marl.config import markers, validation
 from marl.config.env import EnvConfig
 from marl.config.training import TrainConfig
 
@@ -48,6 +48,8 @@ def of_game(config: Mapping[str, Any], written: Collection[str]) -> dict[str, An
     env = validation.build(EnvConfig, config["env"], "env")
     plugin = Game(env).plugin if env.name or env.factory or env.id else None
     found = dict(plugin.defaults if plugin else {})
+    if kwargs := found.get("env", {}).get("kwargs"):
+        found["env"] = {**found["env"], "kwargs": markers.arguments(kwargs, "env.kwargs")}
     found["stop"] = found.get("stop", DEFAULT_STOP)
     tuning, algorithm = found.get("algorithm", {}), config["algorithm"]
     found["algorithm"] = _tuned(tuning, algorithm["name"])

@@ -9,11 +9,12 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from marl.config import validation
+from marl.config import markers, validation
 from marl.errors import UserError
 
 T = TypeVar("T")
 PARSER = OverridesParser.create()
+FOR_THE_GAME = re.compile(r"(^|[.+])env\.(kwargs|wrappers)\b")
 
 
 def key_of(word: str) -> str:
@@ -28,14 +29,19 @@ def quoted(text: str) -> str:
 def dotted(config: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The keys and values of a nested or dotted dict, as overrides have them."""
     for name, value in config.items():
-        if isinstance(value, Mapping) and value and all(map(_is_key, value)):
-            yield from dotted(value, f"{prefix}{name}.")
+        key = f"{prefix}{name}"
+        # Inside one of the game's arguments, a dot is part of the name.
+        dots = "env.kwargs." not in key
+        if isinstance(value, Mapping) and value and all(_is_key(one, dots) for one in value):
+            yield from dotted(value, f"{key}.")
         else:
-            yield f"{prefix}{name}", value
+            yield key, value
 
 
 def written(value: Any, key: str) -> str:
     """A Python value as the text that Hydra reads back as it."""
+    if FOR_THE_GAME.search(key):
+        value = markers.marked(value, key, for_hydra=True)
     if hasattr(value, "tolist"):
         value = value.tolist()
     if value is None or isinstance(value, bool | int | float):
@@ -54,8 +60,9 @@ def written(value: Any, key: str) -> str:
     )
 
 
-def _is_key(name: Any) -> bool:
-    return isinstance(name, str) and bool(re.fullmatch(r"[A-Za-z_][\w.]*", name, re.ASCII))
+def _is_key(name: Any, dots: bool) -> bool:
+    pattern = r"[A-Za-z_][\w.]*" if dots else r"[A-Za-z_]\w*"
+    return type(name) is str and bool(re.fullmatch(pattern, name, re.ASCII))
 
 
 def text_keys(settings: type) -> set[str]:

@@ -32,8 +32,8 @@ class AlgorithmPlugin:
             central and reads the state once for all the policy's agents.
         needs_state: Rollouts hold the global state. A central critic needs it.
         shares: False gives each agent a policy of its own, and "team" each team.
-        reward: What an agent learns from: its "own" reward, its "team"'s mean, or that mean where
-            the game pays a team alike ("shared").
+        reward: What an agent learns from under `env.reward=own`: its "own" reward, or its "team"'s
+            mean, for which the teams must be known. "team_if_known" otherwise takes each alone.
         joint: It trains on whole steps, as a model needs in which agents talk.
         policy: From a policy's spec and the settings to the spec that this algorithm needs.
         competes: It can train against past snapshots of itself.

@@ -12,7 +12,7 @@ from marl.algorithms.run_spec import ChosenSampling, RunSpec, sections_by_agent,
 from marl.config.training import TrainConfig
 from marl.envs.game import Game
 from marl.envs.spaces import is_picture
-from marl.errors import UserError, notice
+from marl.errors import UserError
 from marl.models.sharing import make_policy_spec, share
 from marl.models.spec import ModelConfig, PolicySpec
 from marl.rllib import capacity
@@ -61,7 +61,6 @@ def make_run_spec(
     require_memory(run_spec)
     for part in run_spec.parts():
         part.plugin.check(part)
-        _note_split_teams(run_spec, part)
     capacity.require_gpus(resources.gpus, resources.learners, config.ray.address)
     return run_spec
 
@@ -106,6 +105,10 @@ def _specs_of_one_algorithm(
         raise UserError(
             f"{name} cannot train {game.name}: {reason}.\nUse one of: {', '.join(others)}."
         )
+    if plugin.reward == "team" or plugin.shares == "team":
+        game.require_teams(name)
+    if config.env.reward != "own":
+        game.require_teams(f"env.reward={config.env.reward}")
     sharing: Any = config.sharing
     if plugin.shares is not True:
         if sharing not in ("group", "none" if not plugin.shares else "group"):
@@ -113,10 +116,13 @@ def _specs_of_one_algorithm(
             raise UserError(f"{name} gives each {whom} policy. Remove sharing.")
         owners = {a: team for team, members in game.spec.teams.items() for a in members}
         sharing = owners if plugin.shares else "none"
+    policies = share(game.spec, sharing, agents)
+    if len(policies) < len(agents) and model.load()[0].communication:
+        game.require_teams(f"model={model.name}, in which teammates hear each other,")
     parts = plugin.head, plugin.critic, plugin.needs_state
     return {
         policy: plugin.policy(make_policy_spec(game.spec, members, model, *parts), settings)
-        for policy, members in share(game.spec, sharing, agents).items()
+        for policy, members in policies.items()
     }
 
 
@@ -141,17 +147,10 @@ def _can(name: str, config: TrainConfig, game: Game, learners: tuple[str, ...]) 
         return False
 
 
-def _note_split_teams(run_spec: RunSpec, part: RunSpec) -> None:
-    for team, agents in part.teams.items():
-        if agents != run_spec.teams[team] and part.plugin.reward != "shared":
-            notice(
-                f"algorithm.groups splits the team {team}, so {part.sampling.name} takes "
-                f"{', '.join(agents)} for a team, and the others for part of the game."
-            )
-
-
 def _check_competition(run_spec: RunSpec) -> None:
     name, teams = run_spec.config.competition.name, run_spec.teams
+    if name != "none":
+        run_spec.game.require_teams(f"competition={name}")
     if name != "none" and (len(teams) < 2 or (name == "psro" and len(teams) > 2)):
         raise UserError(
             f"competition={name} needs {'' if name == 'psro' else 'at least '}two learning teams, "

@@ -16,7 +16,7 @@ from marl.envs.game import Game
 from marl.envs.spaces import is_picture
 from marl.errors import UserError, unknown
 from marl.models.spec import PolicySpec
-from marl.rollouts.team_rewards import TeamRewards
+from marl.rollouts.team_rewards import Sharing, TeamRewards
 
 if TYPE_CHECKING:
     from marl.players.seating import PlayerSpec
@@ -192,16 +192,33 @@ class RunSpec:
 
         return with_imitation(self.plugin.learner())
 
+    @property
+    def shares_rewards(self) -> bool:
+        """Whether the agents of one of `parts` learn from their team's reward."""
+        return self.config.env.reward != "own" or self.plugin.reward != "own"
+
     def team_rewards(self) -> TeamRewards:
-        """What each team learns from, for a sampler."""
-        agents = self.game.spec.agents
-        return TeamRewards(
-            [
-                ([agents.index(agent) for agent in team], part.plugin.reward)
-                for part in self.parts()
-                for team in part.teams.values()
-            ]
-        )
+        """What the learners learn from, for one batch of games."""
+        spec, config, sharing = self.game.spec, self.config, []
+        users = [f"competition={config.competition.name}"] * (config.competition.name != "none")
+        for part in self.parts():
+            if any(one.joint and len(one.agents) > 1 for one in part.policy_specs.values()):
+                users.append("A policy whose agents hear each other")
+            for name, learners in part.teams.items() if part.shares_rewards else ():
+                if len(team := [spec.agents.index(agent) for agent in spec.teams[name]]) > 1:
+                    own = [spec.agents.index(agent) for agent in learners]
+                    mean, gamma = (
+                        config.env.reward != "team_sum",
+                        getattr(part.settings, "gamma", 1),
+                    )
+                    # RLlib's own algorithms value each agent alone.
+                    pools = [own] if part.plugin.learner else [[column] for column in own]
+                    sharing += [Sharing(pool, team, mean, gamma) for pool in pools]
+            if config.env.reward != "own":
+                users.append(f"env.reward={config.env.reward}")
+            elif part.plugin.reward == "team" or (part.shares_rewards and len(spec.teams) == 1):
+                users.append(part.sampling.name)
+        return TeamRewards(sharing, users[-1] if users else None)
 
     def advisors(self) -> Callable[..., Any] | None:
         """From a stepper, a policy's spec and a generator to the teacher that labels its moves."""

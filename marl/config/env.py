@@ -23,7 +23,9 @@ class EnvConfig:
     wrappers: list[str | dict[str, Any]] = field(default_factory=list)
     """Applied in order to the reference env: `MODULE:NAME` or `{wrapper:MODULE:NAME,KEY:VALUE}`."""
     reward: Literal["own", "team_sum", "team_mean"] = "own"
-    """What an agent learns from: its own reward or its team's. Reported returns stay raw."""
+    """What an agent learns from: its own reward, or its team's, also after its exit."""
+    time_limit: Literal["bootstrap", "end"] = "bootstrap"
+    """A truncation is worth what would have followed, or is the `end` if the clock is the task."""
     twin: bool = True
     """Play the batched twin, where the game has one."""
     teams: dict[str, list[str]] = field(default_factory=dict)

@@ -27,7 +27,8 @@ from marl.envs.plugin import EnvPlugin, as_plugin, parameter_names
 from marl.envs.probe import Probe, probe
 from marl.envs.spec import GameSpec, Partition, TeamSource, default_groups, partition
 from marl.envs.teams import Teams, by_rule, completed, exact_rule, how_to_set
-from marl.envs.wrapped import FencedBatch, GuardedBatch, TeamReward
+from marl.envs.time_limit import EndAtTimeLimit
+from marl.envs.wrapped import FencedBatch, GuardedBatch
 from marl.errors import UserError, notice
 
 
@@ -150,20 +151,19 @@ class Game:
             return None
 
     def batch(self, size: int, rng: np.random.Generator) -> BatchedEnv:
-        """The fastest batch that there is, with the training rewards that `env.reward` asks for."""
+        """The fastest batch that there is, with the endings that `env.time_limit` asks for."""
         if (batch := self.twin(size, rng)) is None:
             batch = self.reference(size, rng)
         elif not self.is_packaged:
             batch = FencedBatch(batch)
-        reward = self.config.reward
-        return batch if reward == "own" else TeamReward(batch, mean=reward == "team_mean")
+        return EndAtTimeLimit(batch) if self.config.time_limit == "end" else batch
 
-    def play_randomly(self, seed: int, steps: int | None = None) -> Probe:
+    def play_randomly(self, seed: int, steps: int | None = None, for_teams: bool = False) -> Probe:
         """Probe one copy, and inspect all that it returns."""
         rng = np.random.default_rng(seed)
         with closing(self._reference(self._description.spec, 1, rng, {})) as batch:
             batch.early = math.inf
-            return probe(batch, self.faults, steps)
+            return probe(batch, self.faults, steps, for_teams)
 
     @cached_property
     def _entry(self) -> Any:
@@ -217,7 +217,10 @@ class Game:
                 return {name: tuple(team) for name, team in stored.members.items()}, stored.source
         if spec.teams:
             return spec.teams, "declared"
-        rule = "same_pay" if len(spec.agents) == 1 else exact_rule(self.probe.rewards)
+        rule: TeamSource = "same_pay"
+        if len(spec.agents) > 1:
+            # Not `probe`, from which the batch is planned: declaring teams must not change that.
+            rule = exact_rule(self.play_randomly(0, for_teams=True).rewards)
         return by_rule(spec, rule), rule
 
     def _reference(

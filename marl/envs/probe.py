@@ -13,8 +13,8 @@ from marl.envs.teams import exact_rule
 from marl.errors import GameError
 
 STEPS = 80
-# It plays on, up to this many times as long, until an episode has ended. If teams are not declared,
-# it also plays on until no exact rule holds, or the rewards have changed often enough.
+# It plays on, up to this many times as long, until an episode has ended. To try the exact rules of
+# teams, it also plays on until none holds, or the rewards have changed often enough.
 PATIENCE = 15
 ENOUGH_REWARDS = 20
 ENOUGH_EPISODES = 40
@@ -69,13 +69,14 @@ class _Turns:
                 self.saw_change[column] |= self._first.setdefault(column, shown) != shown
 
 
-def probe(batch: BatchedEnv, faults: Faults, steps: int | None = None) -> Probe:
+def probe(
+    batch: BatchedEnv, faults: Faults, steps: int | None = None, for_teams: bool = False
+) -> Probe:
     """Play a batch of one copy at random, for at least `steps` steps if that is given."""
     observed = sum(math.prod(codec.shape) for codec in batch.spec.observation_codecs.values())
     affordable = max(FEWEST_STEPS, NUMBERS_OBSERVED // max(observed, 1))
     fewest = steps or min(STEPS, affordable)
-    undeclared = not batch.spec.teams and len(batch.spec.agents) > 1
-    most = max(fewest, min(STEPS * PATIENCE, affordable * (PATIENCE if undeclared else 1)))
+    most = max(fewest, min(STEPS * PATIENCE, affordable * (PATIENCE if for_teams else 1)))
     deadline = time.monotonic() + MOST_SECONDS
     rng, turns = batch.rng.spawn(1)[0], _Turns(batch)
     rewards: list[np.ndarray] = []
@@ -83,7 +84,7 @@ def probe(batch: BatchedEnv, faults: Faults, steps: int | None = None) -> Probe:
     paid, waited, unused_state = np.zeros(len(batch.spec.agents), bool), False, None
     batch.reset(ONLY_ROW)
     while len(rewards) < most:
-        unsettled = (undeclared and news < ENOUGH_REWARDS) or (steps and not paid.all())
+        unsettled = (for_teams and news < ENOUGH_REWARDS) or (steps and not paid.all())
         if len(rewards) >= fewest and len(ends) > (ENOUGH_EPISODES if unsettled else 1):
             break
         if len(rewards) >= (steps or FEWEST_STEPS) and time.monotonic() > deadline:
@@ -99,7 +100,7 @@ def probe(batch: BatchedEnv, faults: Faults, steps: int | None = None) -> Probe:
         paid |= batch.training_rewards[0] != 0
         if batch.done[0]:
             ends.append(len(rewards))
-            undeclared &= not np.any(rewards) or exact_rule(np.array(rewards)) != "unknown"
+            for_teams &= not np.any(rewards) or exact_rule(np.array(rewards)) != "unknown"
             batch.metrics(ONLY_ROW)
             batch.reset(ONLY_ROW)
     # An observation may be fixed for a whole episode, such as a goal.

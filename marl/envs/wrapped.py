@@ -1,4 +1,4 @@
-"""Batches that stand in front of another: to share its rewards, or to guard a user's own."""
+"""Batches that stand in front of another: to guard a user's own."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -61,26 +61,6 @@ class WrappedBatch(BatchedEnv):
         # A game may assign new arrays, in place of writing into the old ones.
         for name in ARRAYS:
             setattr(self, name, getattr(self.inner, name))
-
-
-class TeamReward(WrappedBatch):
-    """A batch whose agents learn from the sum or the mean of their team's training rewards.
-
-    An agent that has left still gets it, and the mean is over the whole team, so that nobody's
-    exit raises it.
-    """
-
-    def __init__(self, inner: BatchedEnv, mean: bool) -> None:
-        agents = inner.spec.agents
-        self._shares = np.zeros((len(agents), len(agents)))
-        for team in inner.spec.teams.values():
-            columns = [agents.index(agent) for agent in team]
-            self._shares[np.ix_(columns, columns)] = 1 / len(team) if mean else 1
-        super().__init__(inner)
-
-    def _show_arrays(self) -> None:
-        super()._show_arrays()
-        self.training_rewards = self.inner.training_rewards @ self._shares
 
 
 class FencedBatch(WrappedBatch):

@@ -118,9 +118,9 @@ class Sampler:
         env = self.stepper.env
         for buffer in self._buffers.values():
             buffer.act(self._rng)
-        was_alive = env.alive.copy()
+        self._teams.before_step(env)
         ended, episodes = self.stepper.step()
-        rewards = self._teams.credit(env, was_alive)
+        rewards = self._teams.credit(env)
         readers = self._readers if env.truncated.any() else {}
         states = {source: global_state(env, spec) for source, spec in readers.items()}
         for name, buffer in self._buffers.items():

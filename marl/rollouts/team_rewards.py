@@ -1,51 +1,119 @@
-"""Which teams learn from one reward, which then counts for an agent also after it has left."""
+"""What agents learn from where a team's reward is asked for, also after they have left."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from marl.envs.batched import BatchedEnv
+from marl.envs.teams import RULES, follows, how_to_set, listed
+from marl.errors import UserError
 
-# What an algorithm learns from: each agent's reward; its team's, if the game pays the whole team
-# alike; or its team's in any case.
-Reward = Literal["own", "shared", "team"]
+# What an algorithm learns from, if `env.reward` is "own": each agent's reward, or its team's mean.
+# Where the teams are not known, "team" is refused, and "team_if_known" takes each agent alone.
+Reward = Literal["own", "team", "team_if_known"]
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """Learners that are paid their team's reward, as columns of the game's agents.
+
+    Attributes:
+        learners: One algorithm trains them, so the values of those who stay can stand in for what
+            a leaver goes on to earn.
+        team: All its agents, the frozen ones too. The absent count as 0.
+        mean: They get the team's mean, and not its sum.
+        gamma: Their discount.
+    """
+
+    learners: list[int]
+    team: list[int]
+    mean: bool
+    gamma: float
 
 
 class TeamRewards:
-    """Gives each agent of a sharing team the mean over the team, in which the unpaid count as 0.
+    """The rewards that are learned from in one batch of games: by default, each agent's own.
 
-    While everyone is present and paid alike, that is each agent's own reward. A team stops sharing
-    once the game pays two of its agents differently in one step, apart from an agent's exit.
-
-    Attributes:
-        sharing: The columns of each team that shares.
+    In a turn-based game a leaver's last move collects its team's rewards itself, so they are
+    discounted here: once for each round of its teammates' moves.
     """
 
-    def __init__(self, teams: Sequence[tuple[Sequence[int], Reward]] = ()) -> None:
-        self.sharing = [list(team) for team, kind in teams if kind != "own" and len(team) > 1]
-        self._always = [list(team) for team, kind in teams if kind == "team"]
+    def __init__(self, sharing: Sequence[Sharing] = (), relied_on_by: str | None = None) -> None:
+        """`relied_on_by` names what would learn wrongly if an exact rule of teams did not hold."""
+        self._sharing, self._relied_on_by = sharing, relied_on_by
+        self._discounts: np.ndarray | float = 1.0
+        self._left: np.ndarray | bool = False
 
-    def credit(self, env: BatchedEnv, was_alive: np.ndarray) -> np.ndarray:
+    def before_step(self, env: BatchedEnv) -> None:
+        if self._sharing and env.spec.turn_based:
+            self._left = self._left & ~env.alive
+            self._discounts = discounts = np.where(self._left, self._discounts, 1.0)
+            for one in self._sharing:
+                moving, alive = (flags[:, one.team].sum(1) for flags in (env.acting, env.alive))
+                decay = one.gamma ** (moving / alive.clip(min=1))[:, None]
+                discounts[:, one.learners] *= np.where(self._left[:, one.learners], decay, 1)
+
+    def credit(self, env: BatchedEnv) -> np.ndarray:
         """[B, A]: what the agents learn from in the step that was just played."""
-        credited = env.training_rewards
-        for team in list(self.sharing):
-            paid = env.training_rewards[:, team]
-            if (paid == paid[:, :1]).all():
-                continue
-            if team not in self._always:
-                stayed = (was_alive & (~env.terminated | env.done[:, None]))[:, team]
-                most = paid.max(1, where=stayed, initial=-np.inf)[:, None]
-                if not np.isclose(paid, most, rtol=1e-5, atol=1e-9)[stayed].all():
-                    self.sharing.remove(team)
-                    continue
-            credited = credited.copy()
-            credited[:, team] = paid.mean(1, keepdims=True)
-        return credited
+        self._require_rule(env)
+        if not self._sharing:
+            return env.training_rewards
+        credited = env.training_rewards.astype(float)
+        for one in self._sharing:
+            total = env.training_rewards[:, one.team].sum(1, keepdims=True, dtype=float)
+            credited[:, one.learners] = total / len(one.team) if one.mean else total
+        if env.spec.turn_based:
+            self._left = self._left | env.terminated
+            self._require_no_cut(env, self._left)
+            self._left = self._left & ~env.done[:, None]
+        elif env.terminated.any():
+            self._require_heirs(env)
+        return credited * self._discounts
 
     def survived(self, in_play: np.ndarray) -> np.ndarray:
-        """Bool [B, A]: the agent's team shares, and has somebody `in_play`."""
+        """Bool [B, A]: the agent shares the reward of a team that has somebody `in_play`."""
         found = np.zeros_like(in_play)
-        for team in self.sharing:
-            found[:, team] = in_play[:, team].any(1, keepdims=True)
+        for one in self._sharing:
+            found[:, one.learners] = in_play[:, one.team].any(1, keepdims=True)
         return found
+
+    def _require_rule(self, env: BatchedEnv) -> None:
+        spec = env.spec
+        if self._relied_on_by is None or spec.team_source not in RULES:
+            return
+        if not (kept := follows(spec.team_source, env.rewards)).all():
+            paid = [f"{reward:g}" for reward in env.rewards[kept.argmin()]]
+            raise UserError(
+                f"{self._relied_on_by} relies on what random play showed of {spec.name}, that "
+                f"{RULES[spec.team_source]}. A step has now paid {listed(paid)}.\n"
+                f"{how_to_set(spec)} A new run with warm_start=RUN keeps what was learned."
+            )
+
+    def _require_heirs(self, env: BatchedEnv) -> None:
+        in_play = env.alive & ~env.done[:, None] | env.truncated & ~env.terminated
+        for one in self._sharing:
+            orphans = env.terminated[:, one.learners] & in_play[:, one.team].any(1, keepdims=True)
+            orphans &= ~in_play[:, one.learners].any(1, keepdims=True)
+            if orphans.any():
+                raise UserError(
+                    f"{_first(env, one, orphans)} has left, and nothing can estimate what its team "
+                    "goes on to earn: the teammates in play are frozen, or have another algorithm "
+                    "or one of RLlib's.\nTrain the whole team with one algorithm such as mappo, "
+                    "or part it with env.teams, or use ippo or iql with env.reward=own."
+                )
+
+    def _require_no_cut(self, env: BatchedEnv, left: np.ndarray) -> None:
+        cut = env.truncated & ~env.terminated & env.done[:, None]
+        for one in self._sharing if cut.any() else ():
+            if (orphans := left[:, one.learners] & cut[:, one.team].any(1, keepdims=True)).any():
+                raise UserError(
+                    f"{_first(env, one, orphans)} has left a turn-based game, and nothing can "
+                    "estimate what its team would have earned after the time limit. "
+                    "Set env.time_limit=end, or env.reward=own."
+                )
+
+
+def _first(env: BatchedEnv, sharing: Sharing, found: np.ndarray) -> str:
+    return env.spec.agents[sharing.learners[found.any(0).argmax()]]

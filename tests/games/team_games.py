@@ -34,6 +34,26 @@ def exit_in_turn(**kwargs):
     return parallel_to_aec(game)
 
 
+class Turncoat(Simultaneous):
+    """Pays both the same, or as `rivals` opposite rewards, until `turn` or step `turns_at`."""
+
+    def __init__(self, rivals=False, turns_at=None):
+        super().__init__(*alike(["a_0", "a_1"], spaces.Discrete(2), spaces.Discrete(2)))
+        self.second, self.turns_at, self.steps = -1.0 if rivals else 1.0, turns_at, 0
+
+    def turn(self):
+        self.second = 2.0
+
+    def see(self, agent):
+        return self.cue
+
+    def play(self, actions):
+        self.steps += 1
+        if self.steps == self.turns_at:
+            self.turn()
+        return {"a_0": 1.0, "a_1": self.second}, actions
+
+
 class Whisper(Simultaneous):
     """Each agent earns 1 for naming its neighbour's secret: 0.5 by chance, and 1 by talking.
 

@@ -89,6 +89,7 @@ maddpg = AlgorithmPlugin(
     learner=_maddpg,
     head="deterministic",
     needs_state=True,
+    reward="team_if_known",
     refusal=_bounded_and_together,
     check=_check,
 )

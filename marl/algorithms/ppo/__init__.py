@@ -93,8 +93,6 @@ def _with_transformer(spec: PolicySpec, settings: MATSettings) -> PolicySpec:
 
 def _check_teams(run_spec: "RunSpec") -> None:
     name, teams = run_spec.sampling.name, run_spec.teams
-    if run_spec.plugin.reward == "team":
-        run_spec.game.require_teams(name)
     if len(teams) > 1 and all(len(agents) == 1 for agents in teams.values()):
         notice(
             f"Each agent is a team of one ({', '.join(list(teams)[:4])}), so with {name} each "
@@ -107,12 +105,11 @@ ippo = AlgorithmPlugin(
     settings=PPOSettings,
     learner=_ppo,
     critic="own",
-    reward="shared",
     joint=True,
     competes=True,
     data_parallel=True,
 )
-mappo = replace(ippo, critic="team", needs_state=True, check=_check_teams)
+mappo = replace(ippo, critic="team", needs_state=True)
 happo = replace(
     mappo,
     learner=_happo,
@@ -121,6 +118,7 @@ happo = replace(
     joint=False,
     data_parallel=False,
     refusal=_simultaneous,
+    check=_check_teams,
 )
 mat = replace(
     ippo,

@@ -150,15 +150,10 @@ class PPOLearner(Learner):
     ) -> list[np.ndarray]:
         """Carry on the returns of agents that left, across all the policies of their team."""
         settings, rollouts = self.settings, [batch.rollout for batch in batches]
+        each = map(losses.successors, rollouts, values, finals)
         grids = [
             np.concatenate(grid, axis=2)
-            for grid in (
-                [one.inherits for one in rollouts],
-                [one.acted & ~one.terminated for one in rollouts],
-                [one.continues for one in rollouts],
-                list(map(Rollout.following, rollouts, values, finals)),
-                advantages,
-            )
+            for grid in ([one.inherits for one in rollouts], *zip(*each, strict=True), advantages)
         ]
         agents = [agent for batch in batches for agent in batch.policy.policy_spec.agents]
         for team in self.run_spec.teams.values():
@@ -173,7 +168,8 @@ class PPOLearner(Learner):
                 settings.gamma,
                 settings.gae_lambda,
             )
-        return np.split(grids[-1], np.cumsum([batch.agents for batch in batches])[:-1], axis=2)
+        parts = np.split(grids[-1], np.cumsum([batch.agents for batch in batches])[:-1], axis=2)
+        return [part * one.acted for part, one in zip(parts, rollouts, strict=True)]
 
     def _finish(self, batch: TrainBatch, values: np.ndarray, advantage: np.ndarray) -> None:
         columns, normalizer, target = (

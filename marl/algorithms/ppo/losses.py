@@ -30,6 +30,18 @@ def advantages(
     return result.reshape(errors.shape)
 
 
+def successors(
+    rollout: Rollout, values: np.ndarray, final_values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`survives`, `continues` and `following` for `inherited_advantages`, in a parallel game.
+
+    An agent that joins in a step counts as one that stays, as it may take over from a leaver.
+    """
+    joins = np.roll(rollout.observed, -1, axis=0) & ~rollout.acted & ~rollout.ended
+    following = np.where(joins, np.roll(values, -1, 0), rollout.following(values, final_values))
+    return rollout.acted & ~rollout.terminated | joins, rollout.continues | joins, following
+
+
 def inherited_advantages(
     inherits: np.ndarray,
     survives: np.ndarray,

@@ -92,7 +92,6 @@ def _one_choice_together(game: GameSpec, agents: tuple[str, ...]) -> str | None:
 
 
 def _check_mixing(run_spec: RunSpec, mixer_parameters: int = 0) -> None:
-    run_spec.game.require_teams(run_spec.sampling.name)
     check_replay(run_spec, by_team(run_spec).values(), mixer_parameters)
     if alone := [agents[0] for agents in run_spec.teams.values() if len(agents) == 1]:
         notice(
@@ -125,6 +124,7 @@ iql = AlgorithmPlugin(
 vdn = replace(
     iql,
     learner=_vdn,
+    reward="team",
     refusal=_one_choice_together,
     check=_check_mixing,
 )

@@ -4,15 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from marl.algorithms.learner import linear
 from marl.algorithms.q_learning import QMIXSettings, QSettings, by_policy, by_team
+from marl.algorithms.q_learning.heirs import Heirs
 from marl.algorithms.q_learning.mixer import Mixer, mixers_for
 from marl.algorithms.replay.batch import ReplayBatch
 from marl.algorithms.replay.learner import ReplayLearner, mean_terms
 from marl.algorithms.replay.losses import greedy_values, move_weights, td_loss, td_target
+from marl.models.weights import Arrays
+from marl.rollouts.rollout import Columns, Rollout
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class IQLLearner(ReplayLearner):
 
     def prepare(self) -> None:
         self.make_buffers(self.make_groups(self.run_spec), self.settings.n_step)
+        apart = {name: self.buffers[name] for name, one in self.groups.items() if one.per_agent}
+        self._heirs = Heirs(self.run_spec, apart)
         self.mixers = {
             name: self.keep(f"mixer/{name}", one) for name, one in self.make_mixers().items()
         }
@@ -99,11 +105,38 @@ class IQLLearner(ReplayLearner):
         # The mean over all the agents, present or not, adds up to the team's return.
         reward, goes_on = batch.rewards.mean(1), batch.next_present.amax(1)
         target = td_target(reward, batch.discount, future, goes_on)
+        if self.groups[batch.name].per_agent and self.run_spec.shares_rewards:
+            target = target + batch.discount * self._heirs.values(batch, self._best_value)
         return QOutput(q_values, now, value, target)
 
     def loss(self, batch: ReplayBatch, output: QOutput) -> dict[str, Tensor]:
         """The loss as named terms, [N] each, which are added up and logged."""
         return {"value_loss": td_loss(output.value, output.target)}
+
+    def replay_state(self) -> Arrays:
+        return super().replay_state() | self._heirs.arrays()
+
+    def load_replay_state(self, state: Arrays) -> None:
+        super().load_replay_state(state)
+        self._heirs.load_arrays(state)
+
+    def _remember(self, rollouts: Mapping[str, Rollout]) -> None:
+        super()._remember(rollouts)
+        self._heirs.add(rollouts)
+
+    @torch.no_grad()
+    def _best_value(self, name: str, arrays: Columns) -> Tensor:
+        """[K]: a policy's target value of K single steps."""
+        policy, target = self.policies[name], self.targets[name]
+        if policy.memory_size:
+            acted = np.ones((1, len(arrays["memory"])), bool)
+            arrays = arrays | {"acted": acted, "first": ~acted}
+        inputs = policy.normalize(policy.tensors(arrays))
+        values, preferences = (
+            network.action_head(network.actor_features(inputs)[0])
+            for network in (target, policy if self.settings.double_q else target)
+        )
+        return greedy_values(values, preferences, inputs.get("legal"))[:, 0]
 
 
 class VDNLearner(IQLLearner):

@@ -25,6 +25,7 @@ class ReplayBatch:
         next_present: [N, n], 1 for an agent that is still there next.
         rewards: [N, n], the discounted rewards until next, times `reward_scale`.
         discount: [N], for the value of what is next.
+        last_rows: [N], where the buffer holds the last move before what is next.
         actions: For each policy, [N * its members, action_size].
         state, next_state: [N, ...] as an encoder takes it, if the group sees it.
     """
@@ -46,11 +47,12 @@ class ReplayBatch:
         # For each move, the place in the flat `rows` of what is next.
         sequences = rows.shape[1]
         nexts = np.arange(real.size).reshape(real.shape) + counts * sequences
-        goes_on = real & (columns["ahead"].take(rows.take(nexts - sequences)) > 0)
+        last = rows.take(nexts - sequences)
+        goes_on = real & (columns["ahead"].take(last) > 0)
         if not any_policy.memory_size:
             rows, nexts = np.stack([rows[0], rows.take(nexts[0])]), np.arange(sequences) + sequences
             real, goes_on, rewards, counts = real[:1], goes_on[:1], rewards[:1], counts[:1]
-        moves = rows[:-1].ravel()
+        moves, self.last_rows = rows[:-1].ravel(), last[: len(real)].ravel()
         self.name, self.size, self._rows = name, len(moves), rows.size
 
         def members(key: str, chosen: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ class ReplayBuffer:
     Attributes:
         columns: [capacity, ...] each, as `rows_of` gives them.
         moves: How many of the rows hold a move.
+        written: How many rows it has been given, those that are gone included.
     """
 
     def __init__(self, layout: Layout, capacity: int) -> None:
@@ -24,20 +25,20 @@ class ReplayBuffer:
             key: np.zeros((capacity, *shape), dtype) for key, (shape, dtype) in layout.items()
         }
         self.capacity, self.moves = capacity, 0
-        self._written = 0
+        self.written = 0
         self._starts = np.zeros(0, int)
 
     def add(self, rows: Mapping[str, np.ndarray]) -> None:
         count = min(len(rows["moved"]), self.capacity)
-        cursor = self._written % self.capacity
+        cursor = self.written % self.capacity
         before_end = min(count, self.capacity - cursor)
         for key, column in self.columns.items():
             new = rows[key][len(rows[key]) - count :]
             column[cursor : cursor + before_end] = new[:before_end]
             column[: count - before_end] = new[before_end:]
-        self._written += count
-        self.moves = int(np.count_nonzero(self.columns["moved"][: self._written]))
-        self._starts = np.flatnonzero(self.columns["starts"][: self._written])
+        self.written += count
+        self.moves = int(np.count_nonzero(self.columns["moved"][: self.written]))
+        self._starts = np.flatnonzero(self.columns["starts"][: self.written])
 
     def __bool__(self) -> bool:
         return len(self._starts) > 0
@@ -64,10 +65,14 @@ class ReplayBuffer:
                 return np.stack(rows), np.stack(real)
             real.append(more)
 
+    def numbers(self, rows: np.ndarray) -> np.ndarray:
+        """How many rows were written before each of these."""
+        return self.written - 1 - (self.written - 1 - rows) % self.capacity
+
     def arrays(self) -> Columns:
         """The rows as they lie, without a copy, and where the oldest is."""
-        oldest = self._written % self.capacity if self._written > self.capacity else 0
-        rows = {key: column[: self._written] for key, column in self.columns.items()}
+        oldest = self.written % self.capacity if self.written > self.capacity else 0
+        rows = {key: column[: self.written] for key, column in self.columns.items()}
         return rows | {"oldest": np.array(oldest)}
 
     def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:

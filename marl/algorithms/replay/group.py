@@ -19,7 +19,7 @@ class ReplayGroup:
         agents: The members, in that order. Arrays over a group's agents follow it.
         per_agent: Each agent's step is a row of its own.
         sees_state: Rows hold the global state.
-        paid_together: The places in `agents` of each team that `env.reward` gives one reward.
+        paid_together: The places in `agents` of each team whose agents are all given its reward.
     """
 
     places: dict[str, list[int]]
@@ -43,7 +43,7 @@ class ReplayGroup:
                 if agent in agents:
                     places.setdefault(name, []).append(place)
                     members.append(agent)
-        teams = run_spec.teams.values() if run_spec.config.env.reward != "own" else ()
+        teams = run_spec.teams.values() if run_spec.shares_rewards else ()
         own = [[index for index, agent in enumerate(members) if agent in team] for team in teams]
         paid_together = [] if per_agent else [team for team in own if team]
         return cls(places, tuple(members), per_agent, sees_state, paid_together)

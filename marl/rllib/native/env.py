@@ -62,6 +62,7 @@ class NativeEnv(MultiAgentEnv):
         self.action_spaces = {seat: spec.action_space for seat, spec in specs.items()}
         self.possible_agents, self.agents = list(specs), list(specs)
         self.report = Report()
+        self._teams = self._run_spec.team_rewards()
         self._stepper: GameStepper | None = None
 
     def open(self, seating: Seating, calls: Sequence[EnvCall], rng: np.random.Generator) -> None:
@@ -125,7 +126,7 @@ class NativeEnv(MultiAgentEnv):
                 )
             action = np.reshape(actions[seat], (1, -1))
             stepper.actions[seat][...] = to_game(action, env.spec.action_codecs[name])
-        self._advance(stepper)
+        rewards = self._advance(stepper)
         cut = [s for s in moved if env.truncated[0, s] and not env.terminated[0, s]]
         acting = self._acting(stepper)
         self.agents = [s for s in moved if s in acting and not env.terminated[0, s]]
@@ -136,17 +137,20 @@ class NativeEnv(MultiAgentEnv):
         truncated: ByAgent = dict.fromkeys([] if over else cut, True)
         return (
             {s: self._blank(s) if s in ended else self._observe(stepper, s) for s in moved},
-            {seat: float(env.training_rewards[0, seat]) for seat in moved},
+            {seat: float(rewards[seat]) for seat in moved},
             terminated,
             truncated | {"__all__": over and ended != moved},
             {},
         )
 
-    def _advance(self, stepper: GameStepper) -> None:
+    def _advance(self, stepper: GameStepper) -> np.ndarray:
+        """Play one step, and give the rewards [A] to learn from."""
+        self._teams.before_step(stepper.env)
         _, episodes = stepper.step()
         self.report.env_steps += 1
         if episodes is not None:
             self.report.episodes.append(episodes)
+        return self._teams.credit(stepper.env)[0]
 
     def _acting(self, stepper: GameStepper) -> list[int]:
         return [seat for seat in self._policies if stepper.live[0] and stepper.env.acting[0, seat]]

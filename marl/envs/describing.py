@@ -1,6 +1,5 @@
 """Reads a game's agents and spaces from one env."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,11 +9,10 @@ from pettingzoo import AECEnv
 
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
-from marl.envs.inspection import GIVE_MASK, LIKE_A_MASK
+from marl.envs.inspection import LIKE_A_MASK
 from marl.envs.interfaces import find_method, space_of, start
 from marl.envs.interfaces.lookalike import two_values
-from marl.envs.interfaces.rllib_env import is_rllib_class
-from marl.envs.spaces import as_gymnasium, find_mask
+from marl.envs.spaces import MASK, as_gymnasium, find_mask
 from marl.envs.spec import GameSpec
 
 # A picture of the whole screen is too large to store for each agent and step.
@@ -67,12 +65,14 @@ def describe_reference(env: Any, use_state: bool) -> Description:
     spec = GameSpec.of(
         {agent: space_of(env, "observation", agent) for agent in ids},
         {agent: space_of(env, "action", agent) for agent in ids},
-        turn_based=not parallel or is_rllib_class(type(env.unwrapped)),
+        turn_based=not parallel,
         masked=any(find_mask(*first) is not None for first in firsts),
         state_size=state_size,
     )
     if len(spec.agents) != len(ids):
         raise Breach("agents", "possible_agents has a name twice.", "Give each agent its own.")
+    if find_method(env, "unobserved_agents_wait"):
+        spec = replace(spec, may_wait=True, turn_based=True)
     bare = env.unwrapped
     masking = (name for name in dir(type(bare)) if name[0] != "_" and LIKE_A_MASK.fullmatch(name))
     method = next((name for name in masking if callable(getattr(type(bare), name))), None)
@@ -88,9 +88,12 @@ def describe_batch(batch: BatchedEnv, use_state: bool) -> Description:
 def check_actions(spec: GameSpec, mask_method: str | None, faults: Faults) -> None:
     """Report action spaces in which a policy would hardly ever try the right action."""
     if mask_method and not spec.masked and any(c.choices for c in spec.action_codecs.values()):
-        # A method such as legal_moves() may only serve the game's own rules.
-        report = faults.refuse if re.search("action_?mask|avail", mask_method) else faults.warn
-        report("masks", f"The game has {mask_method}(), which is not obeyed.", GIVE_MASK)
+        # It may only serve the game's own rules, or a planner.
+        faults.warn(
+            "masks",
+            f"The game has {mask_method}(), which is not obeyed.",
+            f"If some actions are illegal, give them a 0 in {MASK}, in the observation or info.",
+        )
     for agent, codec in spec.action_codecs.items():
         bounded = np.isfinite(codec.low) & np.isfinite(codec.high)
         low, high = codec.low[bounded].astype(float), codec.high[bounded].astype(float)

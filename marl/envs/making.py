@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from marl import registry
 from marl.config import validation
 from marl.config.arguments import check_arguments
 from marl.config.env import EnvConfig
-from marl.envs.interfaces import as_pettingzoo
+from marl.envs.interfaces import as_pettingzoo, is_adapter
 from marl.envs.interfaces.rllib_env import EnvContext, takes_context
 from marl.envs.plugin import EnvPlugin, parameter_names
 from marl.errors import UserError, unknown
@@ -100,11 +101,8 @@ def _wrap(env: Any, entry: str | Mapping[str, Any], name: str, folder: Path) -> 
             "Write MODULE:NAME, or {wrapper:MODULE:NAME,OPTION:VALUE}."
         )
     check_arguments(options, wrapper, owner=path, key="env.wrappers[]", skip=1)
-    # Gymnasium's wrappers take a Gymnasium env as it is, and all others take a PettingZoo env.
-    if not (isinstance(wrapper, type) and issubclass(wrapper, gymnasium.Wrapper)):
-        env = as_pettingzoo(env, name)
     try:
-        wrapped = wrapper(env, **options)
+        wrapped = _apply(wrapper, env, options, name)
     except (TypeError, ValueError, AssertionError) as error:
         raise UserError(
             f"The wrapper {path} refused {name}: {_reason(error)}\nChange env.wrappers."
@@ -112,6 +110,24 @@ def _wrap(env: Any, entry: str | Mapping[str, Any], name: str, folder: Path) -> 
     if wrapped is None:
         raise UserError(f"The wrapper {path} returned nothing. Return the wrapped env.")
     return wrapped
+
+
+def _apply(wrapper: Callable[..., Any], env: Any, options: Mapping[str, Any], name: str) -> Any:
+    """Gymnasium's wrappers and a game's own adapter take `env` as it is, others as PettingZoo."""
+    kind = wrapper if isinstance(wrapper, type) else None
+    if kind and (is_adapter(kind) or issubclass(kind, gymnasium.Wrapper)):
+        return wrapper(env, **options)
+    try:
+        converted = as_pettingzoo(env, name)
+    except UserError:
+        return wrapper(env, **options)
+    if kind or converted is env:
+        return wrapper(converted, **options)
+    # A function shows what it is for only by what it makes.
+    with suppress(AttributeError, TypeError):
+        if not is_adapter(type(wrapped := wrapper(converted, **options))) or wrapped is converted:
+            return wrapped
+    return wrapper(env, **options)
 
 
 def _reason(error: Exception) -> str:

@@ -24,12 +24,13 @@ class GameSpec:
         agents: Every possible agent. Arrays over agents are in this order.
         groups: Agents that share a policy by default.
         teams: Agents that share a goal. Unless `teams_known`, each agent is listed alone.
-        turn_based: One agent acts at a time (an AEC game).
+        turn_based: Agents are seen to wait for their turns, as in any AEC game.
         masked: The game showed an action mask at its start.
         state_size: The length of its global state, or 0 if it has none that a critic can use.
         teacher_spaces: The spaces of a second view that only a teacher sees, if the game has one.
         team_source: The teams are "declared", or random play paid all agents the same
             ("same_pay"), or two agents' rewards cancelled ("zero_sum"), or they are "unknown".
+        may_wait: Its interface lets any agent sit out any step, though none may yet have done so.
     """
 
     name: str
@@ -44,6 +45,7 @@ class GameSpec:
     state_size: int
     teacher_spaces: dict[str, Space[Any]] = field(default_factory=dict)
     team_source: TeamSource = "declared"
+    may_wait: bool = False
 
     @classmethod
     def of(

@@ -95,7 +95,7 @@ def test_an_rllib_env_gets_its_config_and_only_observed_agents_act(in_turns):
         (NoSeed, "old interface"),
         (RewardsInAList, "keyed by agent"),
         (lambda config: Lamps(), "env.kwargs.config"),
-        (lambda: gymnasium.make("CartPole-v1"), "not a Tuple of agents"),
+        (lambda: gymnasium.make("CartPole-v1"), "not a Tuple or a Dict of agents"),
         (Lamps(), "needs many copies"),
         (lambda: BatchedLamps(1, None), "take (size, rng)"),
         (lambda size, rng: BatchedLamps(size, rng, fault="no flags"), "who has just left"),

@@ -1,7 +1,7 @@
 import gym
 import numpy as np
 import pytest
-from games.habit_games import LAMPS, LIT, Lamps
+from games.habit_games import LAMPS, LIT
 from games.habit_play import best_returns, game_of, lamps, notices, verdict
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 from hypothesis import given, settings
@@ -39,7 +39,6 @@ def masked(mask, key="action_mask", **changes):
         (masked([0, -np.inf, 0]), "other than 0 and 1"),
         (masked([1, 1, 0], "avail_actions"), "Give it as action_mask"),
         (masked([0, 2], "legal_moves"), "Give it as action_mask"),
-        (type("Offered", (Lamps,), {"action_masks": lambda env: [1]}), "has action_masks()"),
         (masked([1, 1, 0], moves=MultiBinary(3), press=np.argmax), "write 2 for a free one"),
         (masked([1], moves=LAMPS), "only for discrete actions"),
         (lamps(moves=Tuple([Discrete(2), LAMPS])), "mixes discrete and continuous"),

@@ -23,8 +23,8 @@ HABITS = ("joins", "leaves", "returns", "waits", "late_pay", "masks", "truncatio
 CANNOT = {
     "parallel": {"waits"},
     "aec": {"waits"},
-    "tuple": {"waits", "joins"},
-    "dict": {"waits", "joins"},
+    "tuple": {"waits", "joins", "returns"},
+    "dict": set(),
     "rllib": set(),
     "arrays": set(),
 }
@@ -249,42 +249,40 @@ class Tuples(gymnasium.Env):
 
     def __init__(self, seed, habits):
         self.rules = Rules(seed, habits)
-        self.observation_space = self.joint_space([self.rules.seen] * self.rules.count)
-        self.action_space = self.joint_space([MOVES] * self.rules.count)
-
-    def joint_space(self, parts):
-        return spaces.Tuple(parts)
-
-    def joint(self, values):
-        return tuple(values)
+        self.observation_space = spaces.Tuple([self.rules.seen] * self.rules.count)
+        self.action_space = spaces.Tuple([MOVES] * self.rules.count)
 
     def look(self):
-        return self.joint(map(self.episode.observe, range(self.rules.count)))
+        return tuple(map(self.episode.observe, range(self.rules.count)))
 
     def reset(self, seed=None, options=None):
         self.episode, self.cut = self.rules.start(seed), np.zeros(self.rules.count, bool)
-        infos = self.joint(self.episode.infos)
-        return self.look(), list(infos) if isinstance(infos, tuple) else infos
+        return self.look(), self.episode.infos
 
     def step(self, actions):
         assert actions in self.action_space
         episode = self.episode
-        episode.step(list(actions.values()) if isinstance(actions, dict) else actions)
+        episode.step(actions)
         self.cut = (self.cut | episode.truncated) & ~episode.alive
-        results = episode.rewards, ~episode.alive & ~self.cut, self.cut
-        return (
-            self.look(),
-            *(self.joint(one.tolist()) for one in results),
-            self.joint(episode.infos),
-        )
+        return self.look(), episode.rewards, ~episode.alive & ~self.cut, self.cut, episode.infos
 
 
-class Dicts(Tuples):
-    def joint_space(self, parts):
-        return spaces.Dict(self.joint(parts))
+class Dicts(_Named, gymnasium.Env):
+    """Only the agents that are to act are observed, so there is no last observation."""
 
-    def joint(self, values):
-        return dict(zip(self.rules.names, values, strict=True))
+    def __init__(self, seed, habits):
+        super().__init__(seed, habits)
+        del self.possible_agents
+        self.observation_space = spaces.Dict(dict.fromkeys(self.rules.names, self.rules.seen))
+        self.action_space = spaces.Dict(dict.fromkeys(self.rules.names, MOVES))
+
+    def reset(self, seed=None, options=None):
+        self.episode = self.rules.start(seed)
+        return self.look(np.flatnonzero(self.episode.acting)), self.outcome()[3]
+
+    def step(self, actions):
+        self.play(actions)
+        return self.look(np.flatnonzero(self.episode.acting)), *self.outcome()
 
 
 def _rllib_env(seed, habits):

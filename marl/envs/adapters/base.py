@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from marl.config.env import Reduction
+from marl.envs.adapters.fixed_spaces import inspect_spaces
 from marl.envs.adapters.info import InfoMetrics
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
@@ -159,7 +160,7 @@ class Adapter(BatchedEnv):
     def _observe(self, row: int, column: int, observation: Any, info: Any, acting: bool) -> None:
         self._until_inspection -= 1
         if self._until_inspection < 0:
-            self._inspect(column, observation, info, acting)
+            self._inspect(row, column, observation, info, acting)
             self.early -= 1
             self._until_inspection = 0 if self.early > 0 else INSPECT_EVERY - 1
         try:
@@ -170,12 +171,14 @@ class Adapter(BatchedEnv):
             elif self._has_masked:
                 self.legal[column][row] = True
         except (ValueError, KeyError, TypeError, IndexError, AssertionError) as error:
-            self._inspect(column, observation, info, acting)
+            self._inspect(row, column, observation, info, acting)
             problem = f"{self.spec.agents[column]}'s observation does not fit its space ({error})."
             raise Breach("observations", problem, FIT) from None
 
-    def _inspect(self, column: int, observation: Any, info: Any, acting: bool) -> None:
+    def _inspect(self, row: int, column: int, observation: Any, info: Any, acting: bool) -> None:
         agent = self.spec.agents[column]
+        if acting:
+            inspect_spaces(self.spec, agent, self.envs[row], self._ids[column], self._faults)
         inspect_observation(self.spec, agent, observation, self._faults, self.early > 0)
         inspect_mask(self.spec, agent, observation, info, acting, self._faults)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from marl.envs.adapters.base import Adapter
 from marl.envs.faults import Breach
-from marl.envs.interfaces import ALL, five_values
+from marl.envs.interfaces import ALL, find_method, five_values
 from marl.envs.plugin import TRAINING_REWARD
 
 RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
@@ -16,8 +16,14 @@ RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
 class ParallelAdapter(Adapter):
     """Envs in which every living agent acts in every step.
 
-    If the spec is turn-based, as an RLlib env's may be, only those that got an observation act.
+    Where agents may wait, as in an RLlib env, only those that got an observation act.
     """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for env in self.envs:
+            if report_to := find_method(env, "report_faults_to"):
+                report_to(self._faults)
 
     def _reset_one(self, row: int, seed: int) -> None:
         observations, infos = self.envs[row].reset(seed=seed)
@@ -61,13 +67,13 @@ class ParallelAdapter(Adapter):
             if column in present and not (terminated or truncated):
                 if observation is not None:
                     self._observe(row, column, observation, infos.get(agent), True)
-                elif not self.spec.turn_based:
+                elif not self.spec.may_wait:
                     raise Breach(
                         "observations",
                         f"The game gave no observation for {agent}, which is in env.agents.",
                         "Observe every living agent, or write the game as an AECEnv.",
                     )
-                if not was_alive or self.spec.turn_based:
+                if not was_alive or self.spec.may_wait:
                     self.alive[row, column] = True
                     self.acting[row, column] = observation is not None
             elif was_alive:

@@ -64,6 +64,8 @@ def _close(one: float, other: float) -> bool:
 class TurnAdapter(Adapter):
     """Envs in which a step is one move. The turns of agents that have left are skipped."""
 
+    infos_last = True
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._rewards_to_watch = WATCHED_REWARDS
@@ -89,7 +91,8 @@ class TurnAdapter(Adapter):
         paid = self.rewards[row].tolist()
         (self._just_paid.add if any(paid) else self._just_paid.discard)(row)
         for column, reward in enumerate(paid):
-            if reward or column == mover:
+            # last() cannot report what is paid to an agent that is not in the game.
+            if column == mover or (reward and self._ids[column] in env.agents):
                 self._accounts[row][column].add(reward, column == mover)
         self._advance(row)
 
@@ -144,6 +147,7 @@ class TurnAdapter(Adapter):
                 self.acting[row, column] = True
                 break
             self._leave(row, column, terminated, truncated)
+            self._accounts[row][column] = _Account()
             try:
                 env.step(None)
             except (TypeError, IndexError, KeyError, ValueError, AssertionError) as error:

@@ -4,8 +4,10 @@ from typing import Any
 
 import gymnasium
 from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
 from marl.envs.batched import BatchedEnv
+from marl.envs.interfaces.gymnasium_dict import DictEnv, has_dict_of_agents
 from marl.envs.interfaces.gymnasium_tuple import TupleEnv, has_tuple_of_agents
 from marl.envs.interfaces.lookalike import (
     ALL,
@@ -19,7 +21,7 @@ from marl.envs.interfaces.lookalike import (
 from marl.envs.interfaces.rllib_env import RLlibEnv, is_rllib_class
 from marl.errors import UserError
 
-__all__ = ["ALL", "as_pettingzoo", "find_method", "five_values", "space_of", "start"]
+__all__ = ["ALL", "as_pettingzoo", "find_method", "five_values", "is_adapter", "space_of", "start"]
 
 
 def as_pettingzoo(env: Any, name: str) -> Any:
@@ -40,8 +42,19 @@ def as_pettingzoo(env: Any, name: str) -> Any:
         if by_agent or callable(getattr(env, "action_space", None)):
             in_turns = hasattr(env, "last") or hasattr(env, "observe")
             return TurnLookalike(env) if in_turns else ParallelLookalike(env)
-    single = " whose spaces are not a Tuple of agents" * isinstance(env, gymnasium.Env)
+        if has_dict_of_agents(env):
+            return DictEnv(env)
+    single = " whose spaces are not a Tuple or a Dict of agents" * isinstance(env, gymnasium.Env)
     raise UserError(
         f"{name} returned a {type(env).__name__}{single}. Return a PettingZoo ParallelEnv or "
-        "AECEnv, an RLlib MultiAgentEnv, a Gymnasium env with Tuple spaces, or a marl.BatchedEnv."
+        "AECEnv, an RLlib MultiAgentEnv, a Gymnasium env with a space for each agent, or a "
+        "marl.BatchedEnv."
     )
+
+
+def is_adapter(kind: type) -> bool:
+    """Whether a class is an env of its own, and no wrapper of PettingZoo envs."""
+    if issubclass(kind, BaseParallelWrapper | BaseWrapper):
+        return False
+    own = kind.__module__.partition(".")[0] != "pettingzoo"
+    return is_rllib_class(kind) or (own and issubclass(kind, ParallelEnv | AECEnv))

@@ -11,7 +11,7 @@ from pettingzoo import ParallelEnv
 from marl import registry
 from marl.envs.faults import Breach
 from marl.envs.inspection import LIKE_A_MASK
-from marl.envs.interfaces.lookalike import Forwarding, five_values, start, two_values
+from marl.envs.interfaces.lookalike import JointActions, five_values, start, two_values
 from marl.envs.plugin import TRAINING_REWARD
 from marl.envs.spaces import as_gymnasium
 from marl.errors import UserError
@@ -30,14 +30,16 @@ def make_registered(env_id: str, folder: Path, /, **kwargs: Any) -> Any:
         registry.load("env", f"{source}:__name__", folder)
     try:
         # Gymnasium's checker takes a list of rewards for a mistake.
-        return gymnasium.make(name, disable_env_checker=True, **kwargs)
+        env = gymnasium.make(name, disable_env_checker=True, **kwargs)
     except gymnasium.error.Error as error:
         raise UserError(
             f"env.id={env_id}: {error} Write it as MODULE:ID, where MODULE registers the env."
         ) from None
+    # This wrapper would only hide the env's attributes from the game's own adapter.
+    return env.env if type(env) is gymnasium.wrappers.OrderEnforcing else env
 
 
-class TupleEnv(Forwarding, ParallelEnv):
+class TupleEnv(JointActions, ParallelEnv):
     """Such an env as a `ParallelEnv`, whose agents are agent_0, agent_1 and so on.
 
     A reward or a flag is one value for each agent, or one for them all.
@@ -46,10 +48,15 @@ class TupleEnv(Forwarding, ParallelEnv):
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self.possible_agents = [f"agent_{i}" for i in range(len(_entries(env.action_space)))]
-        self.observation_spaces = self._named(map(as_gymnasium, _entries(env.observation_space)))
-        self.action_spaces = self._named(map(as_gymnasium, _entries(env.action_space)))
         self.agents: list[str] = []
-        self._actions: dict[str, Any] = {}
+
+    @property
+    def observation_spaces(self) -> dict[str, Any]:  # type: ignore[override]
+        return self._named(map(as_gymnasium, _entries(self.env.observation_space)))
+
+    @property
+    def action_spaces(self) -> dict[str, Any]:  # type: ignore[override]
+        return self._named(map(as_gymnasium, _entries(self.env.action_space)))
 
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]
@@ -63,14 +70,15 @@ class TupleEnv(Forwarding, ParallelEnv):
         return self._each(observations, "observations"), self._infos(info)
 
     def step(self, actions: Mapping[str, Any]) -> Any:
-        # The env takes a whole tuple, so an agent that has left repeats its last action.
         self._actions |= actions
         joint = tuple([self._actions[agent] for agent in self.possible_agents])
         observations, rewards, ends, cuts, info = five_values(self.env.step(joint))
         observations = self._each(observations, "observations")
         rewards = self._each_or_all(rewards, "rewards")
         ends, cuts = self._each_or_all(ends, "terminations"), self._each_or_all(cuts, "truncations")
-        self.agents = [agent for agent in self.agents if not (ends[agent] or cuts[agent])]
+        flagged = [agent for agent in self.possible_agents if ends[agent] or cuts[agent]]
+        self._check_flags_stay_up(self.possible_agents, self.agents, flagged)
+        self.agents = [agent for agent in self.agents if agent not in flagged]
         return observations, rewards, ends, cuts, self._infos(info)
 
     def _named(self, values: Any) -> dict[str, Any]:

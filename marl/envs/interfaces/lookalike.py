@@ -1,13 +1,13 @@
 """Classes that only behave like a PettingZoo env, and the calls that games spell differently."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from gymnasium import Space
 from pettingzoo import AECEnv, ParallelEnv
 
-from marl.envs.faults import Breach
+from marl.envs.faults import Breach, Faults
 from marl.envs.spaces import as_gymnasium
 
 # RLlib's flag for the whole episode, which PettingZoo games often keep.
@@ -55,6 +55,31 @@ class Forwarding:
         if (method := find_method(self.env, name)) is None:
             raise NotImplementedError(f"{type(self.env).__name__} has no {name}()")
         return method()
+
+
+class JointActions(Forwarding):
+    """For an env that takes an action also from an agent that has left, which repeats its last."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self._actions: dict[Any, Any] = {}
+        self._faults = Faults()
+
+    def report_faults_to(self, faults: Faults) -> None:
+        self._faults = faults
+
+    def _check_flags_stay_up(
+        self, asked: Iterable[Any], chose: Collection[Any], flagged: Collection[Any]
+    ) -> None:
+        """Refuse a step in which the game may have played an action that its agent never chose."""
+        for agent in asked:
+            if agent not in chose and agent not in flagged:
+                self._faults.refuse(
+                    "agents",
+                    f"{agent}'s terminated or truncated flag drops again, so it plays on with an "
+                    "action that it did not choose.",
+                    "Raise a flag only when the agent's episode is over, and keep it raised.",
+                )
 
 
 class ParallelLookalike(Forwarding, ParallelEnv):

@@ -34,8 +34,8 @@ def takes_context(make: Callable[..., Any], kwargs: Mapping[str, Any]) -> bool:
     return one_dict and names[0] not in kwargs
 
 
-class RLlibEnv(Forwarding, ParallelEnv):
-    """Such an env as a `ParallelEnv`, but for one rule: only agents that are observed act.
+class ObservedAgentsAct(Forwarding, ParallelEnv):
+    """A `ParallelEnv`, but for one rule: only agents that are observed act, and the others wait.
 
     An agent is in the episode from its first observation or reward until its own flag or "__all__".
     """
@@ -46,11 +46,9 @@ class RLlibEnv(Forwarding, ParallelEnv):
         self.agents: list[Any] = []
         self._gone: set[Any] = set()
 
-    def observation_space(self, agent: Any) -> Any:
-        return self._space("observation", agent)
-
-    def action_space(self, agent: Any) -> Any:
-        return self._space("action", agent)
+    def unobserved_agents_wait(self) -> bool:
+        """A method, so that `find_method` finds it behind wrappers."""
+        return True
 
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
         observations, infos = two_values(start(self.env, seed, options))
@@ -58,15 +56,31 @@ class RLlibEnv(Forwarding, ParallelEnv):
         self.possible_agents = self.possible_agents or self._declared_agents() or list(observations)
         return observations, infos
 
+    def _declared_agents(self) -> list[Any]:
+        raise NotImplementedError
+
+    def _follow_agents(self, observations: Any, rewards: Any, ends: Any, cuts: Any) -> None:
+        leaving = {agent for flags in (ends, cuts) for agent, raised in flags.items() if raised}
+        self._gone = (self._gone - set(observations)) | leaving
+        known = dict.fromkeys([*self.agents, *observations, *rewards])
+        self.agents = [] if ALL in leaving else [one for one in known if one not in self._gone]
+
+
+class RLlibEnv(ObservedAgentsAct):
+    """Such an env as a `ParallelEnv`."""
+
+    def observation_space(self, agent: Any) -> Any:
+        return self._space("observation", agent)
+
+    def action_space(self, agent: Any) -> Any:
+        return self._space("action", agent)
+
     def step(self, actions: Any) -> Any:
         observations, rewards, ends, cuts, infos = five_values(self.env.step(actions))
         if not all(isinstance(one, Mapping) for one in (observations, rewards, ends, cuts)):
             problem = "step() of a MultiAgentEnv returns something that is not a dict."
             raise Breach("interface", problem, "Key each of its five values by agent.")
-        leaving = {agent for flags in (ends, cuts) for agent, raised in flags.items() if raised}
-        self._gone = (self._gone - set(observations)) | leaving
-        known = dict.fromkeys([*self.agents, *observations, *rewards])
-        self.agents = [] if ALL in leaving else [one for one in known if one not in self._gone]
+        self._follow_agents(observations, rewards, ends, cuts)
         return observations, rewards, ends, cuts, infos
 
     def _declared_agents(self) -> list[Any]:
@@ -77,6 +91,7 @@ class RLlibEnv(Forwarding, ParallelEnv):
 
     def _space(self, kind: str, agent: Any) -> Any:
         getter = getattr(self.env, f"get_{kind}_space", None)
-        if getter is not None and not getter.__module__.startswith("ray."):
+        # The base class's own only reads the attributes, of which `space_of` knows more forms.
+        if getter is not None and getter.__module__ != "ray.rllib.env.multi_agent_env":
             return as_gymnasium(getter(agent))
         return space_of(self.env, kind, agent)

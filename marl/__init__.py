@@ -48,6 +48,8 @@ if TYPE_CHECKING:
     from marl.envs.spec import GameSpec as GameSpec
     from marl.errors import UserError as UserError
     from marl.errors import notice as notice
+    from marl.files import output_path as output_path
+    from marl.files import replacing as replacing
     from marl.models.plugin import ModelPlugin as ModelPlugin
     from marl.models.policy import Policy as Policy
     from marl.registry import require_extra as require_extra
@@ -96,6 +98,8 @@ _HOMES = {
     "load": "checkpoints.checkpoint",
     "mean_interval": "stats.intervals",
     "notice": "errors",
+    "output_path": "files",
+    "replacing": "files",
     "report": "api",
     "require_extra": "registry",
     "resume": "api",

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from omegaconf import DictConfig
 
-from marl import registry
+from marl import overwriting, references, registry
 from marl.composition import compose, composing
 from marl.composition.loader import SECTIONS, resolved
 from marl.composition.sources import GROUPS
@@ -86,7 +86,8 @@ def evaluate(
     from marl.evaluation.evaluate import evaluate as play
     from marl.evaluation.settings import EvaluateSettings
 
-    return play(settings_from(EvaluateSettings, _words(_at("checkpoint", overrides), more, keys)))
+    with overwriting.command(words := _words(_at("checkpoint", overrides), more, keys)):
+        return play(settings_from(EvaluateSettings, words))
 
 
 def tournament(
@@ -106,7 +107,8 @@ def report(
     from marl.reports.build import report as write
     from marl.reports.settings import ReportSettings
 
-    return write(settings_from(ReportSettings, _words(_at("runs", runs), overrides, keys)))
+    with overwriting.command(words := _words(_at("runs", runs), overrides, keys)):
+        return write(settings_from(ReportSettings, words))
 
 
 def sweep(overrides: Overrides = (), *, env: "Env | None" = None, **keys: Any) -> dict[str, Any]:
@@ -169,7 +171,8 @@ def _training_words(
 
 def _from_hydra(config: DictConfig) -> dict[str, Any]:
     with composing.short_errors([]):
-        return resolved(config)
+        data: dict[str, Any] = references.each_text(resolved(config), references.as_given)
+    return data
 
 
 def _at(key: str, first: Any) -> Any:

@@ -5,12 +5,21 @@ import re
 import warnings
 from collections.abc import Iterable
 
+from marl.references import concealed
 
-class UserError(Exception):
+
+class _Message(Exception):
+    """An error that is shown and stored as its text, in which no secret may stand."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*(concealed(part) if isinstance(part, str) else part for part in parts))
+
+
+class UserError(_Message):
     """Bad input. The message names the cause and the fix, in a line or two."""
 
 
-class GameError(Exception):
+class GameError(_Message):
     """A game's own code raised. The message holds its traceback, so it crosses processes."""
 
 
@@ -24,7 +33,7 @@ class Notice(UserWarning):
 
 def notice(message: str) -> None:
     """Tell the user something. The command line prints each message once."""
-    warnings.warn(message, Notice, stacklevel=2)
+    warnings.warn(concealed(message), Notice, stacklevel=2)
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> UserError:

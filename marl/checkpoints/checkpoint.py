@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from marl.checkpoints import finding, reading
+from marl.checkpoints import finding, ownership, reading
 from marl.checkpoints.format import Contents
-from marl.config import validation
+from marl.checkpoints.trust import is_own
+from marl.config import validation, variables
 from marl.config.env import EnvConfig
 from marl.envs.game import Game
 from marl.envs.opponent import Seat
@@ -30,7 +31,7 @@ class Checkpoint:
 
     Attributes:
         path: The checkpoint's own folder.
-        config: The resolved training config.
+        config: The resolved training config, with a reference in place of each secret.
         env_steps: How long it had trained.
     """
 
@@ -38,7 +39,15 @@ class Checkpoint:
         self.name, self.path, self.contents = name, path, contents
         self.config = contents.record.config
         self.env_steps = contents.record.progress.env_steps
-        self.env = validation.build(EnvConfig, self.config["env"])
+
+    @cached_property
+    def env(self) -> EnvConfig:
+        env = validation.build(EnvConfig, variables.read_game(self.config["env"]))
+        for name in variables.decisive({"env": self.config["env"]}):
+            then = self.config.get("variables", {}).get(name)
+            if then != ownership.fingerprint(name) and is_own(self.path):
+                notice(f"The game of {self.name} reads {name}, which has changed since training.")
+        return env
 
     def make_env(self, **kwargs: Any) -> Any:
         """The PettingZoo env, preprocessed as in training. `kwargs` are added to its arguments."""

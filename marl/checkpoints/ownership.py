@@ -37,15 +37,19 @@ def unsealed(data: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in data.items() if key != SEAL}
 
 
-def digest(data: Any) -> str:
-    """A hash of JSON data that only this user can make, so it gives no short text away."""
+def fingerprint(variable: str) -> str:
+    """A hash of an environment variable. Without the key, no guess can be tried against it."""
+    return "x" + _digest([variable, os.environ.get(variable)])[:8]
+
+
+def _digest(data: Any) -> str:
     return hmac.new(_key(), json.dumps(data, sort_keys=True).encode(), "sha256").hexdigest()
 
 
 def _seals(data: Mapping[str, Any], folder: Path, on_disk: Path) -> list[str]:
     """The inode outlasts a renaming, and the path a file system that has no lasting inodes."""
-    covered = digest({key: value for key, value in data.items() if key not in UNSEALED})
-    return [digest([covered, one]) for one in (os.path.realpath(folder), on_disk.stat().st_ino)]
+    covered = _digest({key: value for key, value in data.items() if key not in UNSEALED})
+    return [_digest([covered, one]) for one in (os.path.realpath(folder), on_disk.stat().st_ino)]
 
 
 def _key() -> bytes:

@@ -1,6 +1,7 @@
 """Reads a checkpoint that may come from a stranger: no code is run, and no size is believed."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from marl.checkpoints.format import (
 )
 from marl.checkpoints.migrations import FORMAT_VERSION
 from marl.checkpoints.trust import named_in, require_plain
-from marl.config import validation
+from marl.config import validation, variables
 from marl.config.env import EnvConfig
 from marl.errors import UserError
 from marl.models.spec import PolicySpec
@@ -44,7 +45,7 @@ def read(folder: Path, trust: bool, name: str = "this run") -> Contents:
 
     def player(entry: PlayerEntry) -> PlayerSpec:
         if entry.opponent:
-            return Scripted(entry.opponent, entry.options)
+            return Scripted(entry.opponent, variables.read(entry.options, entry.opponent))
         return Trained(f"{entry.member} of {name}", members[str(entry.member)], entry.greedy)
 
     frozen, rivals, teacher = (
@@ -133,7 +134,10 @@ def _policies(folder: Path, policy_specs: dict[str, PolicySpec], arrays: Arrays)
     for name, policy_spec in policy_specs.items():
         require_plugin(folder, "model", policy_spec.model.name)
         own = {key: array for key, array in _under(arrays, name).items() if "/" not in key}
-        policies[name] = Weights(policy_spec, own)
+        model = replace(
+            policy_spec.model, settings=variables.read(policy_spec.model.settings, "model")
+        )
+        policies[name] = Weights(replace(policy_spec, model=model), own)
         try:
             policies[name].check()
         except UserError as error:

@@ -12,6 +12,7 @@ from typing import Any
 from marl import registry
 from marl.checkpoints import finding, ownership
 from marl.checkpoints.format import Manifest
+from marl.config import variables
 from marl.errors import UserError
 
 # Plain words and numbers cannot name a place, unless their key makes them a file's bare name. The
@@ -66,6 +67,11 @@ def require_plain(folder: Path, settings: Iterable[Setting]) -> None:
     """Refuse a text that names code, or that could name a file or a host."""
     settings = list(settings)
     for key, text in settings:
+        if variables.is_reference(text):
+            raise UserError(
+                f"{folder} gets its {key[:100]} from {text[:200]!r}, which reads your "
+                f"environment. {ASK}"
+            )
         if (key in ALWAYS_CODE and text) or (PLUGIN.fullmatch(key) and registry.is_path(text)):
             raise UserError(
                 f"{folder} gets its {key[:100]} from {text[:200]!r}, and importing that runs "
@@ -101,6 +107,25 @@ def named_for_resuming(config: Mapping[str, Any]) -> Iterator[Setting]:
     """The texts that are only used when its run goes on."""
     for section in FOR_RESUMING:
         yield from _leaves(section, config.get(section))
+
+
+def with_secrets(
+    checkpoint: Path, config: Mapping[str, Any], trusted: bool, sealed: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The config with which a run goes on, with its references read again.
+
+    Without trust, each must stand just so in `sealed`, the config of this user's own checkpoint.
+    What the user types has been read by then.
+    """
+    if not trusted:
+        own = _references(sealed) if is_own(checkpoint) else []
+        require_plain(checkpoint, [one for one in _references(config) if one not in own])
+    return variables.read_config(config)
+
+
+def _references(config: Mapping[str, Any]) -> list[Setting]:
+    texts = (one for section, value in config.items() for one in _leaves(section, value))
+    return [one for one in texts if variables.is_reference(one[1])]
 
 
 def _may_be_a_place(key: str, text: str) -> bool:

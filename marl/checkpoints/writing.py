@@ -5,15 +5,16 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
-from marl import files, registry
+from marl import files, references, registry
 from marl.checkpoints import ownership
 from marl.checkpoints.finding import MANIFEST, checkpoints_of, read_manifest, steps_of
 from marl.checkpoints.format import (
@@ -35,8 +36,16 @@ PACKAGES = (registry.DISTRIBUTION, "ray", "torch", "numpy", "pettingzoo", "gymna
 SUPERSEDED = "superseded"
 
 
-def write(folder: Path, contents: Contents, state: Mapping[str, Arrays]) -> None:
-    """Make `folder`. `state` has the arrays that only resuming needs, by their file's stem."""
+def write(
+    folder: Path,
+    contents: Contents,
+    state: Mapping[str, Arrays],
+    for_others: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+) -> None:
+    """Make `folder`. `state` has the arrays that only resuming needs, by their file's stem.
+
+    `for_others` edits the manifest of a copy that will be given away, which gets no seal.
+    """
     tensors = {"policies": _flat(contents.policies), **state}
     members: dict[str, Policies] = {}
     frozen = _entries(contents.record.frozen, "player", members)
@@ -67,7 +76,9 @@ def write(folder: Path, contents: Contents, state: Mapping[str, Arrays]) -> None
                 files=digests,
             )
             data = {"format_version": FORMAT_VERSION} | asdict(manifest)
-            text = json.dumps(ownership.sealed(data, folder, draft), indent=1)
+            data = references.each_text(data, references.stored)
+            data = for_others(data) if for_others else ownership.sealed(data, folder, draft)
+            text = json.dumps(data, indent=1)
             _write_through(draft / MANIFEST, text.encode())
             draft.rename(folder)
         finally:

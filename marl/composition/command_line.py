@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from hydra._internal.utils import get_args_parser
 
+from marl import references
 from marl.errors import UserError
 
 
@@ -15,6 +16,7 @@ def parse(words: Sequence[str]) -> Namespace:
 
     Flags may stand anywhere among the overrides.
     """
+    words = [references.exported(word) for word in words]
     if not any(word.startswith("-") for word in words):
         return Namespace(**vars(get_args_parser().parse_args([])) | {"overrides": list(words)})
     parser = get_args_parser()

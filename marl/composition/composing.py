@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from marl import registry
+from marl.checkpoints import ownership
 from marl.composition import command_line, experiments, yaml_files
 from marl.composition.loader import NO_FOLDER, SECTIONS, Loader, resolved, unknown_key
 from marl.composition.sources import GROUPS
-from marl.config import overrides, validation
+from marl.config import overrides, validation, variables
 from marl.config.training import TrainConfig
 from marl.errors import UserError, unknown
 
@@ -66,7 +67,10 @@ def typed(config: DictConfig, hydra: Any, folder: str | None = None) -> TrainCon
     # Their numbers may still be text, or 1e3 for a count.
     sampling, settings = split_algorithm(result.algorithm)
     ModelConfig.split(result.model).load()
-    return replace(result, algorithm=vars(sampling) | vars(settings))
+    result = replace(result, algorithm=vars(sampling) | vars(settings))
+    # They tell apart the runs whose stored configs are alike, but whose variables were not.
+    used = variables.decisive(asdict(result))
+    return replace(result, variables={name: ownership.fingerprint(name) for name in used})
 
 
 @contextlib.contextmanager

@@ -33,7 +33,7 @@ from marl.composition.sources import (
     FolderSource,
     PluginSource,
 )
-from marl.config import overrides, validation
+from marl.config import overrides, validation, variables
 from marl.config.training import TrainConfig
 from marl.errors import UserError, notice, unknown
 
@@ -210,7 +210,7 @@ def resolved(config: DictConfig) -> dict[str, Any]:
             job = {"job": {"num": 0, "id": "0"}, "runtime": {"output_dir": str(Path.cwd())}}
             ahead: Any = OmegaConf.merge(config, {"hydra": job})
             HydraConfig.instance().set_config(ahead)
-        return {str(key): _plain(config[key]) for key in own}
+        return variables.marked({str(key): _plain(config[key]) for key in own}, config, SECTIONS)
     finally:
         HydraConfig.instance().cfg = running
 

@@ -7,6 +7,7 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from marl import references
 from marl.errors import UserError
 
 MAX_BYTES = 2**20
@@ -39,6 +40,7 @@ def load(path: Path) -> dict[str, Any]:
         if not isinstance(yaml.compose(text, yaml.SafeLoader), yaml.MappingNode):
             raise UserError(f"{path}, line 1: a config is `key: value` lines, and this has none.")
         content: Any = OmegaConf.to_container(OmegaConf.create(text))
+        content = references.each_text(content, references.exported)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"{path}, line {line}: {error.problem}. Fix the YAML there.") from None

@@ -157,3 +157,5 @@ class TrainConfig:
     """The cluster to use."""
     extra: dict[str, Any] = field(default_factory=dict)
     """Your own top-level keys, such as `+my.note=x`. They are kept with the run, and unused."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Set by marl: a keyed hash of each environment variable that the results depend on."""

@@ -9,10 +9,11 @@ import functools
 import os
 import re
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
 from marl.errors import UserError, unknown
+from marl.references import Secret
 
 T = TypeVar("T")
 
@@ -167,7 +168,7 @@ def _as_people_type(schema: Any) -> Any:
             finite = schema | {"allow_inf_nan": False}
             return core_schema.no_info_before_validator_function(_not_a_bool, finite)
         case "str":
-            return core_schema.no_info_before_validator_function(_text, schema)
+            return core_schema.no_info_wrap_validator_function(_text, schema)
     return schema
 
 
@@ -182,10 +183,12 @@ def _whole(value: Any) -> Any:
     return _not_a_bool(value)
 
 
-def _text(value: Any) -> Any:
+def _text(value: Any, check: Callable[[Any], str]) -> str:
     if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return str(value) if type(value) in (int, float) else value
+        value = os.fspath(value)
+    text = check(str(value) if type(value) in (int, float) else value)
+    # pydantic gives back a plain str, which would be stored in clear.
+    return Secret(text, value.reference) if isinstance(value, Secret) else text
 
 
 def _place(error: Any, data: Any) -> list[str]:

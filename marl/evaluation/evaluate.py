@@ -14,6 +14,7 @@ from marl.evaluation import recording, video
 from marl.evaluation.match import arrange
 from marl.evaluation.settings import EvaluateSettings, Watcher, unwatched
 from marl.evaluation.summary import summarise
+from marl.players.manner import manners
 from marl.players.seating import describe
 from marl.rllib.remote_episode_runner import episode_runner_for
 from marl.rollouts.episode_runner import EvaluationRequest
@@ -42,6 +43,7 @@ def evaluate(
         "env": game.name,
         "seed": settings.seed,
         "players": describe(game.spec, match.seating),
+        "played": manners(match.seating),
     }
     result |= summarise(game, episodes) | {"files": (written := dict[str, str]())}
 
@@ -71,11 +73,17 @@ def _play(
     # Only this process's steps can be recorded, and runners would play the same ones.
     runners, done = settings.resources.runners if steps is None else 0, 0
 
+    current: GameStepper | None = None
+    before = 0
+
     def on_step(stepper: GameStepper) -> bool:
+        nonlocal current, before
         if steps is not None:
             steps.watch(stepper)
-        ended = np.count_nonzero(~stepper.live[: request.episodes - done])
-        watch(done + int(ended), request.episodes, "Episodes played")
+        if stepper is not current:
+            current, before = stepper, 0 if current is None else before + current.env.size
+        ended = int(np.count_nonzero(~stepper.live[: request.episodes - before]))
+        watch(before + ended, request.episodes, "Episodes played")
         return True
 
     address, parts = settings.ray.address, []

@@ -6,8 +6,8 @@ import numpy as np
 
 from marl.envs.game import Game
 from marl.errors import notice
-from marl.rollouts.episode_runner import CUT_SHORT, count_cut_short
-from marl.rollouts.episodes import Episodes
+from marl.rollouts.episode_runner import count_cut_short
+from marl.rollouts.episodes import CUT_SHORT, Episodes, reported_teams
 from marl.stats.intervals import mean_interval, rate_interval
 
 
@@ -20,15 +20,20 @@ def _metric(name: str, values: np.ndarray) -> dict[str, Any]:
     """A metric that is only ever 0 or 1 is a rate, whose interval keeps a width at the ends."""
     known = values[~np.isnan(values)]
     if name.startswith("score/") or not np.isin(known, (0, 1)).all():
-        return estimate(values)
+        return estimate(values) | {"episodes": len(known)}
     mean, *interval = rate_interval(known.sum(), len(known))
-    return {"mean": mean, "ci95": interval}
+    return {"mean": mean, "ci95": interval, "episodes": len(known)}
 
 
 def outcomes(lead: np.ndarray) -> dict[str, Any]:
-    """Win, draw and loss rates, from how far a side was ahead in each episode."""
-    found = {}
-    for name, happened in (("win", lead > 0), ("draw", lead == 0), ("loss", lead < 0)):
+    """Win, draw and loss rates, from how far a side was ahead in each episode.
+
+    They are shares of all episodes. Those with no lead, which were cut short, are a fourth outcome.
+    """
+    found, kinds = {}, {"win": lead > 0, "draw": lead == 0, "loss": lead < 0}
+    for name, happened in (kinds | {"unfinished": np.isnan(lead)}).items():
+        if name not in kinds and not happened.any():
+            continue
         rate, *interval = rate_interval(int(happened.sum()), len(lead))
         found[name] = {"rate": rate, "ci95": interval}
     return found
@@ -46,7 +51,12 @@ def summarise(game: Game, episodes: Episodes) -> dict[str, Any]:
             f"All {len(episodes)} episodes had identical results, so the intervals have no width. "
             "If they were one episode repeated, sample actions or add randomness to the game."
         )
-    contest = game.plugin.has_winner and len(spec.teams) > 1
+    for name in game.config.metrics:
+        if name not in episodes.metrics:
+            notice(f"No episode reported {name}, which env.metrics names.")
+    # Among more than two agents, those who tie may be partners.
+    known = spec.teams_known or len(spec.agents) == 2
+    contest = game.plugin.has_winner and len(spec.teams) > 1 and known
     return {
         "episodes": len(episodes),
         "cut_short": count_cut_short(episodes),
@@ -56,10 +66,10 @@ def summarise(game: Game, episodes: Episodes) -> dict[str, Any]:
         },
         "teams": {
             team: estimate(episodes.mean_return(spec, agents))
-            for team, agents in spec.teams.items()
+            for team, agents in reported_teams(spec).items()
         },
         "outcomes": {
-            team: outcomes(np.nan_to_num(episodes.lead(spec, agents)))
+            team: outcomes(episodes.lead(spec, agents))
             for team, agents in spec.teams.items()
             if contest
         },

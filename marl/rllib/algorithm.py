@@ -15,6 +15,7 @@ from ray.rllib.utils.checkpoints import Checkpointable
 
 from marl.errors import UserError, notice
 from marl.models.weights import Arrays, Weights
+from marl.players.manner import made_greedy
 from marl.players.seating import Assignment, Seating
 from marl.players.trained import Trained
 from marl.rllib import building, compat, ray_start
@@ -41,6 +42,7 @@ class MarlAlgorithm(Algorithm):
     Attributes:
         env_steps: The env steps that it has learned from, over all its lives.
         module_ids: RLlib's name for each policy.
+        last_evaluated: Who played the last evaluation, which may have begun iterations ago.
         needs_ray: Ray has to run even if no part is remote.
     """
 
@@ -61,6 +63,7 @@ class MarlAlgorithm(Algorithm):
         self._progress: float | None = None
         self._opponents: Seating = ()
         self._evaluated: Seating | None = None
+        self.last_evaluated: Seating = ()
         self._calls: dict[str, EnvCall] = {}
         self._started: tuple[Evaluation, int] | None = None
         building.start_ray_if_needed(config)
@@ -132,7 +135,7 @@ class MarlAlgorithm(Algorithm):
 
     def evaluation_request(self) -> EvaluationRequest:
         """The episodes in which an evaluation would now have the learners play together."""
-        return request_for(self.config, self._learners())
+        return request_for(self.config, [*self.config.players.frozen, *self._learners()])
 
     def start_evaluation(self) -> None:
         """Have the evaluation runners start on the present weights. `evaluate` gives the result."""
@@ -148,7 +151,8 @@ class MarlAlgorithm(Algorithm):
                 return super().evaluate(parallel_train_future)
         self._call_back("on_evaluate_start")
         started, self._started = self._started, None
-        result = (started[0] if started else self._new_evaluation()).result()
+        evaluation = started[0] if started else self._new_evaluation()
+        result, self.last_evaluated = evaluation.result(), evaluation.together
         if started:
             result["marl"]["evaluation/env_steps"] = started[1]
         self._call_back("on_evaluate_end", evaluation_metrics=result)
@@ -273,10 +277,11 @@ class MarlAlgorithm(Algorithm):
         return EpisodeRunner(self.run_spec.game)
 
     def _learners(self) -> Seating:
-        if self._evaluated is not None:
-            return self._evaluated
-        latest, teams = Trained("the learner", self.policies()), self.run_spec.teams
-        return [[Assignment(dict.fromkeys(agents, latest))] for agents in teams.values()]
+        learners = self._evaluated
+        if learners is None:
+            latest, teams = Trained("the learner", self.policies()), self.run_spec.teams
+            learners = [[Assignment(dict.fromkeys(agents, latest))] for agents in teams.values()]
+        return made_greedy(learners) if self.run_spec.config.evaluation.greedy else learners
 
     def _new_evaluation(self) -> Evaluation:
         config, group = self.config, self.eval_env_runner_group

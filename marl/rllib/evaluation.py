@@ -8,18 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import ray
 
-from marl.players.seating import Seating, without
+from marl.players.manner import manners
+from marl.players.seating import Seating
 from marl.rllib.building import SEED_OFFSET
 from marl.rllib.env_runner import StatelessRunner
 from marl.rllib.remote_calls import RemoteCall
 from marl.rllib.results import env_runner_results, episode_metrics
-from marl.rollouts.episode_runner import (
-    CUT_SHORT,
-    EpisodeRunner,
-    EvaluationRequest,
-    count_cut_short,
-)
-from marl.rollouts.episodes import Episodes, concatenate
+from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest, count_cut_short
+from marl.rollouts.episodes import CUT_SHORT, Episodes, concatenate
+from marl.rollouts.score import score_of, scored_matches
 
 if TYPE_CHECKING:
     from marl.algorithms.run_spec import RunSpec
@@ -32,7 +29,7 @@ def request_for(config: Any, seating: Seating) -> EvaluationRequest:
     """Every evaluation of a run deals the same games, so that their scores can be compared."""
     settings = config.run_spec.config
     return EvaluationRequest(
-        [*config.players.frozen, *seating],
+        seating,
         config.evaluation_duration,
         settings.seed + SEED_OFFSET,
         settings.evaluation.max_episode_steps,
@@ -62,17 +59,21 @@ class Evaluation:
 
     The remote runners of `group` start on it at once. `runner` plays whatever they do not, and as
     each round has its own seed, the result is the same wherever it is played.
+
+    Attributes:
+        together: The learners with each other and the frozen players.
     """
 
     def __init__(self, config: Any, learners: Seating, runner: EpisodeRunner, group: Any) -> None:
         self._run_spec: RunSpec = config.run_spec
         self._runner = runner
-        seatings = [learners]
-        if rivals := config.players.rivals:
-            for agents in self._run_spec.teams.values():
-                others = set(self._run_spec.learners) - set(agents)
-                seatings.append([*without(learners, others), *without(rivals, set(agents))])
-        self._requests = [request_for(config, seating) for seating in seatings]
+        frozen, rivals = config.players.frozen, config.players.rivals
+        self.together: Seating = [*frozen, *learners]
+        self._manners = list(manners(learners).values())
+        self._matches = scored_matches(self._run_spec.game.spec, learners, frozen, rivals)
+        first = request_for(config, self.together)
+        # With nobody else to meet, the one match is that of the learners together.
+        self._requests = [first, *(request_for(config, m.seating) for m in self._matches if rivals)]
         self._remote: RemoteCall | None = None
         if runners := config.evaluation_num_env_runners:
             rounds = [
@@ -83,28 +84,24 @@ class Evaluation:
             self._remote = RemoteCall(
                 group, EvaluationRunner.sample, requests=ray.put(self._requests), rounds=rounds
             )
+            longest = runner.batches(first) if runner.in_order(first) else 1
             timeout = self._run_spec.config.resources.runner_timeout_seconds
-            self._timeout = timeout * math.ceil(len(rounds) / runners)
+            self._timeout = timeout * math.ceil(len(rounds) / runners) * longest
 
     def done(self) -> bool:
         return self._remote is None or self._remote.done()
 
     def result(self) -> dict[str, Any]:
-        """RLlib's keys for the learners together, and under "marl", marl's metrics.
-
-        The score is each learning team's return against `evaluation.against`, averaged, so it does
-        not move with their learning rivals' skill. For one team alone it is that team's return.
-        """
-        spec, teams = self._run_spec.game.spec, self._run_spec.teams
+        """RLlib's keys for the learners together, and under "marl", marl's metrics."""
+        spec = self._run_spec.game.spec
         shares = self._remote.answers(self._timeout).values() if self._remote else ()
         played = {key: episodes for share in shares for key, episodes in share.items()}
         together, *against = (self._finish(place, played) for place in range(len(self._requests)))
-        scores = {
-            f"evaluation/against/{team}": float(episodes.mean_return(spec, teams[team]).mean())
-            for team, episodes in zip(teams, against or [together] * len(teams), strict=True)
-        }
-        metrics = episode_metrics(spec, together, "evaluation/") | (scores if against else {})
-        del metrics[f"evaluation/game/{CUT_SHORT}"]
+        scored = list(zip(self._matches, against or [together] * len(self._matches), strict=True))
+        metrics = episode_metrics(spec, together, "evaluation/")
+        for match, episodes in scored if against else ():
+            metrics[f"evaluation/against/{match.side}"] = match.mean_return(spec, episodes)
+        metrics["evaluation/greedy"] = self._manners.count("greedy") / len(self._manners)
         cut = [part.metrics[CUT_SHORT] for part in (together, *against)]
         metrics[f"evaluation/{CUT_SHORT}"] = float(np.mean(cut))
         counts = {
@@ -113,7 +110,7 @@ class Evaluation:
         }
         return {
             "env_runners": env_runner_results(self._run_spec, together) | counts,
-            "marl": metrics | {"evaluation/score": float(np.mean(list(scores.values())))},
+            "marl": metrics | {"evaluation/score": score_of(spec, scored)},
         }
 
     def _finish(self, place: int, played: Mapping[Round, Episodes]) -> Episodes:

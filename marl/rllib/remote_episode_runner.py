@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from marl.envs.game import Game
+from marl.errors import notice
 from marl.rllib import capacity, ray_start
 from marl.rllib.remote_calls import reporting_errors
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
@@ -26,6 +27,11 @@ class RemoteEpisodeRunner(EpisodeRunner):
         ]
 
     def play(self, request: EvaluationRequest, rounds: Sequence[int] | None = None) -> Episodes:
+        if self.in_order(request):
+            notice(
+                f"The episodes of {self.game.name} may depend on earlier ones, so one runner plays "
+                "them in order. If its seed alone decides each, say EnvPlugin(seeded=True)."
+            )
         return next(self._share([(request, self.rounds(request) if rounds is None else rounds)]))
 
     def play_all(self, requests: Sequence[EvaluationRequest]) -> Iterator[Episodes]:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from marl.envs.adapters.info import FINAL
 from marl.envs.spec import GameSpec
 from marl.errors import UserError
 from marl.rllib.building import module_id
-from marl.rollouts.episodes import Episodes
+from marl.rollouts.episodes import CUT_SHORT, Episodes, reported_teams
 
 if TYPE_CHECKING:
     from marl.algorithms.run_spec import RunSpec
@@ -31,16 +32,24 @@ class Iteration:
 
 
 def episode_metrics(game: GameSpec, episodes: Episodes, prefix: str = "") -> Metrics:
-    """Means of raw returns and of the game's own metrics. With no episodes there are none."""
+    """Means of raw returns and of the game's own metrics, with how many episodes gave each."""
     if not len(episodes):
         return {}
+    own = {
+        f"game/{name}": values[~np.isnan(values)]
+        for name, values in episodes.metrics.items()
+        if name != CUT_SHORT
+    }
+    teams = reported_teams(game)
     columns = {
-        **{f"return/team/{team}": episodes.mean_return(game, a) for team, a in game.teams.items()},
+        **{f"return/team/{team}": episodes.mean_return(game, a) for team, a in teams.items()},
         **{f"return/agent/{agent}": episodes.returns[:, i] for i, agent in enumerate(game.agents)},
-        **{f"game/{name}": values[~np.isnan(values)] for name, values in episodes.metrics.items()},
+        **own,
         "episode_length": episodes.lengths,
     }
-    return {prefix + name: float(values.mean()) for name, values in columns.items() if len(values)}
+    means = {name: float(values.mean()) for name, values in columns.items() if len(values)}
+    counts = {f"{k}/episodes": len(values) for k, values in own.items() if not k.endswith(FINAL)}
+    return {prefix + name: value for name, value in (counts | means).items()}
 
 
 def env_runner_results(run_spec: "RunSpec", episodes: Episodes) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,13 +12,11 @@ from marl import seeds
 from marl.envs.batched import BatchedEnv
 from marl.envs.game import Game
 from marl.envs.spaces import is_picture
-from marl.errors import notice
+from marl.errors import GameError, notice
 from marl.players.seating import Seating
-from marl.rollouts.episodes import Episodes, concatenate
+from marl.rollouts.carry_over import CarryOver, examine
+from marl.rollouts.episodes import CUT_SHORT, Episodes, concatenate
 from marl.rollouts.stepper import GameStepper
-
-# The metric that is 1 for an episode that reached the request's `max_steps`, and otherwise 0.
-CUT_SHORT = "cut_short"
 
 # Is called at the start of a round and after every step. It ends the round by returning False, and
 # all the rounds by raising.
@@ -29,7 +28,7 @@ class EvaluationRequest:
     """Episodes to be played. The same seed deals the same games to any seating.
 
     An episode is cut short after `max_steps`, by default the game's own cap, and counts with the
-    return that it has by then.
+    return and the metrics that it has by then.
     """
 
     seating: Seating
@@ -42,7 +41,8 @@ class EpisodeRunner:
     """Plays evaluations in rounds, in which each copy of the game plays one episode to its end.
 
     So short episodes are not favoured, and as each round has its own seed, the result does not
-    depend on which process plays it.
+    depend on which process plays it. That needs episodes that their seeds decide. Unless a game is
+    known to have those, a request is one round, in which a new env plays them one after another.
 
     Attributes:
         watch: Sees every step that is played in this process.
@@ -53,28 +53,33 @@ class EpisodeRunner:
         self.watch: StepWatcher | None = None
         self._batched = (not reference or game.plugin.make is None) and game.vectorized
         self._env: BatchedEnv | None = None
+        self._carry_overs: dict[int, CarryOver] = {}
         shapes = [codec.shape for codec in game.spec.observation_codecs.values()]
         pictures = any(map(is_picture, shapes))
         self._round_size = 4096 if self._batched else 2 if pictures else 16
 
+    def in_order(self, request: EvaluationRequest) -> bool:
+        """Whether an episode may depend on those that its env has played before."""
+        if request.episodes == 1:
+            return False
+        if (cap := self._cap(request)) not in self._carry_overs:
+            self._carry_overs[cap] = examine(self.game, cap)
+        return self._carry_overs[cap].found or self._carry_overs[cap].unreadable
+
     def rounds(self, request: EvaluationRequest) -> range:
-        return range(math.ceil(request.episodes / self._round_size))
+        return range(1 if self.in_order(request) else self.batches(request))
+
+    def batches(self, request: EvaluationRequest) -> int:
+        """How much work a request is, in full rounds."""
+        return math.ceil(request.episodes / self._round_size)
 
     def play(self, request: EvaluationRequest, rounds: Sequence[int] | None = None) -> Episodes:
         """Play some of a request's rounds, by default all."""
-        cap = request.max_steps or self.game.plugin.max_episode_steps
-        request = replace(request, max_steps=cap)
-        size = min(self._round_size, request.episodes)
-        if self._env is None or self._env.size != size:
-            self.close()
-            make = self.game.batch if self._batched else self.game.reference
-            self._env = make(size, np.random.default_rng(0))
-        played = [
-            play_round(
-                self._env, request, index, min(size, request.episodes - index * size), self.watch
-            )
-            for index in (self.rounds(request) if rounds is None else rounds)
-        ]
+        request = replace(request, max_steps=self._cap(request))
+        if self.in_order(request):
+            played = self._play_in_order(request)
+        else:
+            played = self._play_rounds(request, self.rounds(request) if rounds is None else rounds)
         episodes = concatenate(played, len(self.game.spec.agents))
         count_cut_short(episodes)
         return episodes
@@ -86,6 +91,25 @@ class EpisodeRunner:
         if self._env is not None:
             self._env.close()
             self._env = None
+
+    def _cap(self, request: EvaluationRequest) -> int:
+        return request.max_steps or self.game.plugin.max_episode_steps
+
+    def _play_in_order(self, request: EvaluationRequest) -> list[Episodes]:
+        rng = seeds.generator(request.seed, seeds.Stream.EVALUATION)
+        with closing(self.game.reference(1, rng)) as env:
+            return [play_round(env, request, i, 1, self.watch) for i in range(request.episodes)]
+
+    def _play_rounds(self, request: EvaluationRequest, rounds: Sequence[int]) -> list[Episodes]:
+        size = min(self._round_size, request.episodes)
+        if self._env is None or self._env.size != size:
+            self.close()
+            make = self.game.batch if self._batched else self.game.reference
+            self._env = make(size, np.random.default_rng(0))
+        env, total = self._env, request.episodes
+        return [
+            play_round(env, request, i, min(size, total - i * size), self.watch) for i in rounds
+        ]
 
 
 def count_cut_short(episodes: Episodes) -> int:
@@ -117,18 +141,28 @@ def play_round(
     # Spare copies are played too, and not counted: left alone, they would get illegal actions.
     rows = [np.zeros(0, int)]
     finished: list[Episodes] = []
-    returns, steps = np.zeros(env.rewards.shape), 0
+    steps = 0
     while (watch is None or watch(stepper)) and stepper.live[:count].any():
         if steps == request.max_steps:
             rows.append(left := np.flatnonzero(stepper.live[:count]))
-            ones = np.ones(len(left), int)
-            finished.append(Episodes(returns[left], steps * ones, -ones, {CUT_SHORT: 1.0 * ones}))
+            finished.append(_cut_short(stepper, left))
             break
         ended, outcome = stepper.step()
-        returns += env.rewards
         steps += 1
         if outcome is not None:
             rows.append(ended[ended < count])
-            outcome = replace(outcome, metrics=outcome.metrics | {CUT_SHORT: np.zeros(len(ended))})
+            outcome = outcome.with_metrics({CUT_SHORT: np.zeros(len(ended))})
             finished.append(outcome.take(ended < count))
     return concatenate(finished, len(env.spec.agents)).take(np.concatenate(rows).argsort())
+
+
+def _cut_short(stepper: GameStepper, rows: np.ndarray) -> Episodes:
+    episodes = stepper.so_far(rows)
+    try:
+        episodes = episodes.with_metrics(stepper.env.metrics(rows))
+    except GameError:
+        notice(
+            f"The metrics of {stepper.env.spec.name} raise an error in an episode that has not "
+            "ended, so those that were cut short have none."
+        )
+    return episodes.with_metrics({CUT_SHORT: np.ones(len(rows))})

@@ -82,10 +82,11 @@ class GameStepper:
         if not len(ended):
             return ended, None
         self.live[ended] = False
-        metrics = env.metrics(ended)
-        return ended, Episodes(
-            self._returns[ended], self._lengths[ended], self._tags[ended], metrics
-        )
+        return ended, self.so_far(ended).with_metrics(env.metrics(ended))
+
+    def so_far(self, rows: np.ndarray) -> Episodes:
+        """The episodes in some copies as they stand, without the game's metrics."""
+        return Episodes(self._returns[rows], self._lengths[rows], self._tags[rows], {})
 
     def opponents(self, row: int) -> dict[str, Opponent]:
         """Who is playing each filled seat of one copy."""

@@ -15,6 +15,7 @@ from marl.envs.teams import Teams
 from marl.errors import UserError, notice
 from marl.models.weights import Weights, arrays_of, new_policy
 from marl.players.seating import Seating, check_players, players_of, seated
+from marl.training.evaluation_plan import fitted_to_endless, opponents
 from marl.training.league import anchors
 
 ACTOR = ("actor.", "action_head.", "decoder.", "log_std", "normalizers.observation.")
@@ -26,10 +27,8 @@ def first_checkpoint(
     """Check a config against its game, open every player that it names, and make the weights."""
     spec, loader = game.spec, PlayerLoader(config.trust)
     frozen = loader.seating(spec, config.players) if frozen is None else frozen
-    run_spec = make_run_spec(config, game, seated(frozen))
-    rivals = []
-    if len(run_spec.teams) > 1 and config.evaluation.episodes:
-        rivals = loader.pools(spec, config.evaluation.against or "random", run_spec.learners)
+    run_spec = make_run_spec(fitted_to_endless(config, game), game, seated(frozen))
+    rivals = opponents(run_spec)
     check_players(spec, [*frozen, *rivals, anchors(run_spec)])
     teacher = (
         [] if config.teacher is None else loader.pools(spec, config.teacher, run_spec.learners)

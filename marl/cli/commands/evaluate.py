@@ -31,20 +31,25 @@ def run(settings: Settings) -> dict[str, Any]:
         played += f"; {result['cut_short']:,} were cut short"
     print(f"{result['env']}: {played if result['episodes'] > 1 else 'one episode'}\n")
     rows = [
-        (agent, with_interval(figure), result["players"][agent])
+        (agent, with_interval(figure), result["players"][agent], result["played"][agent])
         for agent, figure in result["agents"].items()
     ]
-    print_table(("agent", "mean return", "played by"), rows)
+    print_table(("agent", "mean return", "played by", "actions"), rows)
     if result["outcomes"]:
         print()
         rates = [
             (team, *(with_interval(figure, ".1%") for figure in outcomes.values()))
             for team, outcomes in result["outcomes"].items()
         ]
-        print_table(("team", "wins", "draws", "losses"), rates)
+        header = ("team", "wins", "draws", "losses", "unfinished")
+        print_table(header[: len(rates[0])], rates)
     print()
-    metrics = result["metrics"] | {"episode length": result["episode_length"]}
-    print_table(("metric", "mean"), [(name, with_interval(one)) for name, one in metrics.items()])
+    length = result["episode_length"] | {"episodes": result["episodes"]}
+    means = [
+        (name, with_interval(one), f"{one['episodes']:,}")
+        for name, one in (result["metrics"] | {"episode length": length}).items()
+    ]
+    print_table(("metric", "mean", "episodes"), means)
     for kind, path in result["files"].items():
         print(f"\nThe {kind} is {path}")
     if output is not None:

@@ -15,14 +15,22 @@ def run(settings: TournamentSettings) -> dict[str, Any]:
         result = tournament(settings, watch)
     names = result["players"]
     print(f"{result['env']}: {len(names)} players, {result['episodes']:,} episodes a seating")
+    if cut := result["cut_short"]:
+        print(
+            f"{cut:,} episodes were cut short. Nobody won or lost those, but their returns count."
+        )
     word = "with" if result["cooperative"] else "against"
     if result["symmetric"] or result["cooperative"]:
         _print_grid(
-            f"Mean return of the row {word} the column, over all seats", names, result["table"]
+            f"Mean return of the row {word} the column, over all seats",
+            result["played"],
+            result["table"],
         )
     else:
         for side, table in result["sides"].items():
-            _print_grid(f"Mean return of the row as {side}, against the column", names, table)
+            _print_grid(
+                f"Mean return of the row as {side}, against the column", result["played"], table
+            )
     print()
     if result["cooperative"]:
         _print_gaps(result)
@@ -31,15 +39,15 @@ def run(settings: TournamentSettings) -> dict[str, Any]:
     return result
 
 
-def _print_grid(title: str, names: list[str], table: list[list[float]]) -> None:
+def _print_grid(title: str, played: dict[str, str], table: list[list[float]]) -> None:
     cells = [[f"{value:z.2f}" for value in row] for row in table]
     width = max(len(cell) for row in cells for cell in row)
     print(f"\n{title}")
     print_table(
-        ("", "", *(f"{number:>{width}}" for number in range(1, len(names) + 1))),
+        ("", "", *(f"{number:>{width}}" for number in range(1, len(played) + 1)), "actions"),
         [
-            (number, name, *(cell.rjust(width) for cell in row))
-            for number, (name, row) in enumerate(zip(names, cells, strict=True), 1)
+            (number, name, *(cell.rjust(width) for cell in row), played[name])
+            for number, (name, row) in enumerate(zip(played, cells, strict=True), 1)
         ],
     )
 

@@ -29,7 +29,7 @@ class CrossPlay:
     Attributes:
         returns: The mean over the row's agents.
         together: The mean over all the agents.
-        leads: How far the row was ahead.
+        leads: How far the row was ahead, and 0 in an episode that was cut short.
         repetitive: How many seatings had the same results in all their episodes.
         cut_short: How many episodes reached the cap on their steps.
     """
@@ -42,7 +42,12 @@ class CrossPlay:
 
 
 def sides_of(game: GameSpec) -> Partition:
-    """The teams. One team is split into its two groups, or else into halves."""
+    """The teams. One team is split into its two groups, or else into halves.
+
+    Where teams are not known, the sides are the groups, or the agents of the only group.
+    """
+    if not game.teams_known and len(game.groups) > 1:
+        return game.groups
     if len(game.teams) > 1:
         return game.teams
     if len(game.agents) == 1:

@@ -13,7 +13,10 @@ RESAMPLES = 200
 
 
 def among_rivals(names: Sequence[str], played: CrossPlay, has_winner: bool) -> dict[str, Any]:
-    """Where the game names no winner, a deal is won by the higher return over all sides."""
+    """Where the game names no winner, a deal is won by the higher return over all sides.
+
+    Where it does, a game that was cut short is rated as a draw.
+    """
     if has_winner:
         games = np.sign(played.leads)
         if len(games) > 2:

@@ -8,6 +8,7 @@ import numpy as np
 from marl.checkpoints.checkpoint import Checkpoint
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.envs.game import Game
+from marl.envs.teams import how_to_set
 from marl.errors import UserError, notice
 from marl.evaluation.match import choose_game
 from marl.evaluation.settings import TournamentSettings, Watcher, unwatched
@@ -20,6 +21,8 @@ from marl.evaluation.tournament.cross_play import (
 )
 from marl.evaluation.tournament.entrants import entrants_of
 from marl.evaluation.tournament.standings import among_partners, among_rivals
+from marl.players.manner import manner
+from marl.players.seating import players_of
 from marl.rllib.remote_episode_runner import episode_runner_for
 from marl.rollouts.episode_runner import EvaluationRequest
 
@@ -51,6 +54,11 @@ def tournament(settings: TournamentSettings, watch: Watcher = unwatched) -> dict
             "If neither the players nor the game are random, more episodes add no evidence."
         )
     cooperative = _is_cooperative(game, played)
+    if not (cooperative or spec.teams_known):
+        notice(
+            f"The teams of {game.name} are not known. Its sides are {', '.join(sides)}, and the "
+            f"ratings only compare their returns. {how_to_set(spec)}"
+        )
     returns = played.together if cooperative else played.returns
     cells = [[estimate(cell) for cell in row] for row in returns.mean(axis=0)]
     result = {
@@ -59,6 +67,10 @@ def tournament(settings: TournamentSettings, watch: Watcher = unwatched) -> dict
         "cut_short": played.cut_short,
         "seed": settings.seed,
         "players": names,
+        "played": {
+            name: manner(who for pools in bench for _, who in players_of(pools))
+            for name, bench in zip(names, benches, strict=True)
+        },
         "cooperative": cooperative,
         "symmetric": any(set(group) == set(spec.agents) for group in spec.groups.values()),
         "table": [[cell["mean"] for cell in row] for row in cells],
@@ -71,10 +83,9 @@ def tournament(settings: TournamentSettings, watch: Watcher = unwatched) -> dict
 
 
 def _is_cooperative(game: Game, played: CrossPlay) -> bool:
-    """The pay overrules the teams, which may be only a guess from the agents' names."""
+    """One team, or sides that were paid alike in every episode."""
     if len(game.spec.teams) == 1:
-        zero_sum = played.leads.any() and np.abs(played.together).max() < 1e-9
-        return not zero_sum
+        return True
     return bool(not game.plugin.has_winner and played.returns.any() and not played.leads.any())
 
 

@@ -1,0 +1,45 @@
+"""A checkpoint's `evaluation/score`, measured afresh as its run measured it."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from marl.checkpoints.checkpoint import Checkpoint
+from marl.players.manner import manner
+from marl.players.seating import Seating, players_of, seated, without
+from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest, StepWatcher
+from marl.rollouts.score import score_of, scored_matches
+
+
+def score(
+    checkpoint: Checkpoint, request: EvaluationRequest, watch: StepWatcher | None = None
+) -> float:
+    """`request` has no seating: it says how each match is played."""
+    record, spec = checkpoint.contents.record, checkpoint.game.spec
+    matches = scored_matches(spec, _learners(checkpoint), record.frozen, record.rivals)
+    with closing(EpisodeRunner(checkpoint.game, reference=False)) as runner:
+        runner.watch = watch
+        played = [(one, runner.play(replace(request, seating=one.seating))) for one in matches]
+    return score_of(spec, played)
+
+
+def conditions(checkpoint: Checkpoint) -> dict[str, str]:
+    """For a table: how the score was "played", and "against" whom. The game is not opened."""
+    record, learners = checkpoint.contents.record, _learners(checkpoint)
+    teams, learning = record.game_teams, seated(learners)
+    apart = teams.source != "unknown" and len(record.teams) > 1
+    sides = [set(own) for own in teams.members.values()] if teams.source != "unknown" else []
+    partners = {agent for side in sides if side & learning for agent in side} - learning
+    against = record.rivals if apart else without(record.rivals, learning)
+    met: dict[str, list[str]] = {"": [], "with ": []}
+    for agent, player in players_of([*against, *without(record.frozen, seated(against))]):
+        met["with " if agent in partners or not sides else ""].append(player.key)
+    words = [word + " or ".join(dict.fromkeys(keys)) for word, keys in met.items() if keys]
+    return {
+        "played": manner(player for _, player in players_of(learners)),
+        "against": ", ".join(words) or "with itself",
+    }
+
+
+def _learners(checkpoint: Checkpoint) -> Seating:
+    greedy = bool(checkpoint.config["evaluation"].get("greedy"))
+    return [checkpoint.pool(agents, greedy) for agents in checkpoint.contents.record.teams.values()]

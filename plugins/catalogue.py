@@ -4,7 +4,7 @@ import importlib
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -173,6 +173,14 @@ def _game(
     return EnvPlugin(make=make, arguments=upstream.defaults, **fields)
 
 
+def _one_reward(plugin: EnvPlugin) -> EnvPlugin:
+    """A game that pays one reward to its whole team, unless `shared_reward` is turned off."""
+    shared = replace(plugin, defaults={**plugin.defaults, "env": {"reward": "team_mean"}})
+    return replace(
+        shared, for_kwargs=lambda **given: shared if given.get("shared_reward", True) else plugin
+    )
+
+
 # Each player sees the board or the table from its own side, so one policy plays every seat.
 _board = partial(_game, groups=_together("player"), teams=_apart, has_winner=True)
 # What counts in poker is chips and not hands won, so it names no winner.
@@ -195,22 +203,26 @@ tictactoe = _board(
     text=table_views.tictactoe,
     defaults=_batch(64, 4096),
 )
-hanabi = _game("classic.hanabi.hanabi", teams=_together("player"), defaults=_batch(16, 2048))
+hanabi = _one_reward(
+    _game("classic.hanabi.hanabi", teams=_together("player"), defaults=_batch(16, 2048))
+)
 leduc_holdem = _poker("classic.rlcard_envs.leduc_holdem", action_names=lambda **_: _BETS)
 texas_holdem = _poker("classic.rlcard_envs.texas_holdem", action_names=lambda **_: _BETS)
 texas_holdem_no_limit = _poker(
     "classic.rlcard_envs.texas_holdem_no_limit", action_names=lambda **_: _NO_LIMIT_BETS
 )
-cooperative_pong = _picture(
-    "butterfly.cooperative_pong.cooperative_pong",
-    "CooperativePong",
-    _drawn,
-    # Both paddles see the same screen, so a shared policy could not tell which it is.
-    groups=_apart,
-    teams=_together("team"),
-    action_names=lambda **_: ("stay", "up", "down"),
-    keys=lambda **_: {(): 0, ("up",): 1, ("down",): 2},
-    defaults=_batch(4, 512, 100_000),
+cooperative_pong = _one_reward(
+    _picture(
+        "butterfly.cooperative_pong.cooperative_pong",
+        "CooperativePong",
+        _drawn,
+        # Both paddles see the same screen, so a shared policy could not tell which it is.
+        groups=_apart,
+        teams=_together("team"),
+        action_names=lambda **_: ("stay", "up", "down"),
+        keys=lambda **_: {(): 0, ("up",): 1, ("down",): 2},
+        defaults=_batch(4, 512, 100_000),
+    )
 )
 knights_archers_zombies = _picture(
     "butterfly.knights_archers_zombies.knights_archers_zombies",
@@ -218,24 +230,30 @@ knights_archers_zombies = _picture(
     teams=_together("team"),
     defaults=_batch(8, 2048, 200_000),
 )
-pistonball = _picture(
-    "butterfly.pistonball.pistonball",
-    mend=_drawn,
-    teams=_together("piston"),
-    defaults=_batch(2, 128, 20_000),
+pistonball = _one_reward(
+    _picture(
+        "butterfly.pistonball.pistonball",
+        mend=_drawn,
+        teams=_together("piston"),
+        defaults=_batch(2, 128, 20_000),
+    )
 )
 # Its state() raises once a walker has fallen.
-multiwalker = _game(
-    "sisl.multiwalker.multiwalker",
-    "_env",
-    teams=_together("walker"),
-    use_state=False,
-    defaults=_batch(8, 2048, 200_000),
+multiwalker = _one_reward(
+    _game(
+        "sisl.multiwalker.multiwalker",
+        "_env",
+        teams=_together("walker"),
+        use_state=False,
+        defaults=_batch(8, 2048, 200_000),
+    )
 )
-pursuit = _game(
-    "sisl.pursuit.pursuit",
-    "_env",
-    _uncrowded,
-    teams=_together("pursuer"),
-    defaults=_batch(4, 512, 100_000),
+pursuit = _one_reward(
+    _game(
+        "sisl.pursuit.pursuit",
+        "_env",
+        _uncrowded,
+        teams=_together("pursuer"),
+        defaults=_batch(4, 512, 100_000),
+    )
 )

@@ -50,6 +50,7 @@ def _game(
     actions: Sequence[str] | None = MOVES,
     keys: Mapping[tuple[str, ...], int] | None = ARROWS,
     teams: Callable[[Sequence[str]], dict[str, list[str]]] = SIDES,
+    reward: str = "own",
     **fields: Any,
 ) -> EnvPlugin:
     def make_twin(spec: GameSpec, size: int, rng: np.random.Generator, **kwargs: Any) -> BatchedEnv:
@@ -63,7 +64,7 @@ def _game(
         action_names=_if_discrete(actions) if actions else None,
         keys=(lambda **_: keys) if keys else None,
         teams=teams,
-        defaults=TWIN_DEFAULTS if twin else REFERENCE_DEFAULTS,
+        defaults=(TWIN_DEFAULTS if twin else REFERENCE_DEFAULTS) | {"env": {"reward": reward}},
         **fields,
     )
 
@@ -90,6 +91,7 @@ simple_speaker_listener = _game(
     actions=None,
     keys=None,
     teams=_teams(team=("speaker", "listener")),
+    reward="team_mean",
 )
 simple_world_comm = _game(
     "simple_world_comm",

@@ -1,12 +1,13 @@
 """OpenSpiel's games, on `pyspiel` itself: `env=open_spiel env.kwargs.task=leduc_poker`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from marl import EnvPlugin, GameSpec, NoTree, NoTwin
-from marl_plugins.open_spiel import views
+from marl_plugins.open_spiel import teams, views
 from marl_plugins.open_spiel.env import OpenSpielEnv, SimultaneousEnv, TurnBasedEnv
 from marl_plugins.open_spiel.rules import load
 from marl_plugins.open_spiel.table import table_of
@@ -38,7 +39,6 @@ _ANY_TASK = EnvPlugin(
     twin=_twin,
     tree=lambda **kwargs: table_of(load(**kwargs)).tree,
     groups=lambda agents: {"player": agents},
-    teams=lambda agents: {agent: [agent] for agent in agents},
     use_state=False,
     text=views.text,
     move_name=views.move_name,
@@ -51,7 +51,17 @@ def _for_task(**kwargs: Any) -> EnvPlugin:
     # Where the stakes vary, as in poker, the mean return is the measure and not the share of wins.
     won_or_lost = game.utility_sum() == 0 and (game.min_utility(), game.max_utility()) == (-1, 1)
     short = game.max_game_length() <= 20
-    return replace(_ANY_TASK, has_winner=won_or_lost, episodes=1000 if short else 100)
+    sides, defaults = teams.count(game), _DEFAULTS
+    if sides < game.num_players():
+        # A team's best response cannot be calculated, so there is no exploitability to log.
+        defaults = _DEFAULTS | {"env": {"reward": "team_mean"}, "callbacks": []}
+    return replace(
+        _ANY_TASK,
+        teams=partial(teams.seated, sides),
+        has_winner=won_or_lost and sides > 1,
+        episodes=1000 if short else 100,
+        defaults=defaults,
+    )
 
 
 open_spiel = EnvPlugin(for_kwargs=_for_task)

@@ -3,14 +3,23 @@
 import numpy as np
 import pytest
 import torch
+from algorithm_of import algorithm_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_process import learner_of, planned, returns, sampler_for, train_small
+from off_policy_games import started
 
+from marl import UserError, load
 from marl.algorithms.ppo import losses
+from marl.algorithms.q_learning.heirs import Heirs
+from marl.composition import compose
+from marl.envs.game import Game
+from marl.envs.teams import Teams
+from marl.training.first_checkpoint import first_checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")
-EXIT = ("env.factory=games.team_games:Exit", "env.teams={a:[a_0,a_1]}")
+EXIT = ("env.factory=games.team_games:Exit", "env.teams={a:[a_0,a_1]}", "env.reward=team_mean")
+GAMES = "env.factory=games.team_games:"
 COSTLY = ("env.kwargs.together=-0.1", "env.kwargs.later=-10")
 
 
@@ -29,20 +38,112 @@ def test_an_agent_stays_when_leaving_costs_its_team_later():
 
 def test_an_exit_pays_in_a_turn_based_game_too():
     game = "env.factory=games.team_games:exit_in_turn"
-    assert per_head(game, EXIT[1], "algorithm=mappo") == pytest.approx(5.15, abs=0.051)
+    assert per_head(game, *EXIT[1:], "algorithm=mappo") == pytest.approx(5.15, abs=0.051)
 
 
-def test_teammates_that_are_paid_differently_keep_their_own_rewards():
-    run_spec, start = planned(*EXIT, "algorithm=mappo", "env.kwargs.own_pay=true")
-    rollout = sampler_for(run_spec, start, as_in_training=True).sample(9).rollouts["a"]
-    assert not rollout.inherits.any()
-    assert set(rollout.rewards[rollout.acted]) == set(np.float32([0, 0.1, 0.2, 10]))
+@pytest.mark.parametrize(
+    ("heir", "words"),
+    [
+        ("a_1", []),
+        ("b_0", []),
+        ("a_1", ["env.kwargs.length=3", "algorithm.n_step=2", "algorithm.buffer_size=210"]),
+        ("b_0", ["model=gru", "algorithm.sequence_length=2"]),
+    ],
+)
+def test_iql_values_an_exit_by_what_the_team_goes_on_to_earn(heir, words):
+    team = f"env.kwargs.heir={heir}", f"env.teams={{t:[a_0,{heir}]}}", "env.reward=team_sum"
+    settings = "algorithm=iql", "algorithm.gamma=0.5", "algorithm.updates=15", "algorithm.tau=0.5"
+    with started(f"{GAMES}Handover", *team, *settings, *words) as (algorithm, learner, _):
+        for _ in range(8):
+            algorithm.train()
+        saved = learner.replay_state()
+        for _ in ("as it is", "as a resumed run has it"):
+            batch = learner.draw("a")
+            exits = (batch.present > batch.next_present)[:, 0] & (batch.discount == 0.5)
+            assert exits.any()
+            assert learner.evaluate(batch).target[exits].numpy() == pytest.approx(2, abs=0.3)
+            learner.make_buffers(learner.groups, learner.settings.n_step)
+            learner._heirs = Heirs(learner.run_spec, learner.buffers)
+            learner.load_replay_state(saved)
 
 
-def test_a_teams_reward_does_not_rise_when_a_teammate_leaves():
-    run_spec, start = planned(*EXIT, "algorithm=happo")
-    rollout = sampler_for(run_spec, start, as_in_training=True).sample(9).rollouts["a_1"]
-    assert rollout.rewards.max() == 5
+def test_a_leaver_is_owed_what_a_teammate_earns_who_joins_as_it_leaves():
+    words = (
+        "env.kwargs.joins=true",
+        "env.reward=team_sum",
+        "algorithm.gae_lambda=1",
+        "algorithm.gamma=0.5",
+    )
+    run_spec, start = planned(
+        f"{GAMES}Handover",
+        EXIT[1],
+        *words,
+        "env.time_limit=end",
+        "algorithm.normalize_values=false",
+    )
+    learner = learner_of(run_spec)
+    rollouts = sampler_for(run_spec, start, as_in_training=True).sample(2).rollouts
+    exits = torch.as_tensor(rollouts["a"].inherits[0].ravel()).nonzero()[:, 0]
+    assert len(exits)
+    assert learner.batches(rollouts)["a"].columns["target"][exits].numpy() == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize("algorithm", ["ippo", "mappo", "mmd", "iql"])
+def test_with_own_rewards_teams_change_no_weight(algorithm):
+    def weights(*teams):
+        words = ["algorithm.warmup_env_steps=0"] * (algorithm == "iql")
+        config = compose(
+            [
+                EXIT[0],
+                f"algorithm={algorithm}",
+                "algorithm.batch_env_steps=96",
+                "resources.threads=1",
+                *words,
+                *teams,
+            ]
+        )
+        with algorithm_of(first_checkpoint(config, Game(config.env))[0]) as built:
+            for _ in range(2):
+                built.train()
+            return built.get_weights()
+
+    # The first weights round differently with another number of threads.
+    torch.set_num_threads(1)
+    unknown = weights()
+    for teams in EXIT[1], "env.teams={one:[a_0],two:[a_1]}":
+        np.testing.assert_equal(weights(teams), unknown)
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "algorithm=happo",
+        "algorithm=mat",
+        "algorithm=vdn",
+        "algorithm=qmix",
+        "env.reward=team_sum",
+        "competition=self_play",
+        "model=deepsets",
+    ],
+)
+def test_whatever_depends_on_teams_is_refused_where_they_are_not_known(word):
+    config = compose([EXIT[0], word])
+    with pytest.raises(UserError, match=r"'env\.teams=\{team:\[a_0,a_1\]\}'"):
+        first_checkpoint(config, Game(config.env))
+
+
+def test_a_run_saves_and_stops_at_the_first_exception_to_its_rule(tmp_path):
+    words = (
+        f"{GAMES}Turncoat",
+        "env.kwargs.turns_at=300",
+        "env.reward=team_sum",
+        "algorithm.num_envs=1",
+    )
+    with pytest.raises(UserError, match=r"env\.teams="):
+        train_small(*words, f"run_dir={tmp_path}")
+    saved = load(tmp_path, trust=True)
+    assert saved.env_steps == 192
+    assert saved.contents.record.game_teams == Teams({"a": ["a_0", "a_1"]}, "same_pay")
 
 
 @settings(max_examples=20)
@@ -83,4 +184,4 @@ def test_the_state_is_stored_once_and_the_trunk_runs_once_for_a_team(model):
 
 def test_teams_of_one_are_pointed_out():
     with pytest.warns(UserWarning, match="team of one"):
-        planned("env=rps", "algorithm=mappo")
+        planned("env=rps", "algorithm=happo")

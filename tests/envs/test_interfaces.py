@@ -153,11 +153,8 @@ def test_a_twin_that_declines_its_arguments_gives_way_to_the_reference_env():
     assert "it has no lamps" in notices(best_returns, game)[0]
 
 
-def test_a_twin_shares_rewards_and_says_when_it_lacks_a_method():
-    game = Game(EnvConfig("matrix", teams={"all": ["player_0", "player_1"]}, reward="team_sum"))
-    batch = started(game, 1)
-    batch.step([np.array([0]), np.array([2])])
-    assert (batch.rewards.tolist(), batch.training_rewards.tolist()) == ([[2, -2]], [[0, 0]])
+def test_a_twin_says_when_it_lacks_a_method():
+    batch = started(Game(EnvConfig("matrix")), 1)
     with pytest.raises(UserError, match=r"env\.twin=false"):
         batch.call("set_level", 1)
 
@@ -178,7 +175,7 @@ def test_a_suite_chooses_its_plugin_by_its_arguments():
 
 
 def test_a_game_draws_through_its_batch():
-    batch = finished(game_of(Lamps, reward="team_sum"))
+    batch = finished(game_of(Lamps, time_limit="end"))
     assert (batch.render(0).max(), batch.render_fps) == (4, 7)
     assert finished(game_of(PlainLamps)).render(0) is None
 

@@ -34,6 +34,38 @@ def exit_in_turn(**kwargs):
     return parallel_to_aec(game)
 
 
+class Handover(Simultaneous):
+    """a_0 may leave at once, by action 0. Then `heir` earns 1 in each step, and otherwise 0.5.
+
+    The clock runs out after `length` steps. With gamma=0.5 and a team's sum, leaving is worth 2.
+    """
+
+    def __init__(self, heir="a_1", length=2, joins=False):
+        super().__init__(*alike(["a_0", heir], spaces.Discrete(4), spaces.Discrete(2)))
+        self.heir, self.length, self.joins = heir, length, joins
+
+    def begin(self):
+        self.left = False
+        self.agents = self.agents[: 2 - self.joins]
+
+    def see(self, agent):
+        return 2 * (agent == self.heir) + self.left
+
+    def play(self, actions):
+        leaves = actions.get("a_0") == 0
+        self.left |= leaves
+        rewards = dict.fromkeys(actions, 0.0) | {list(actions)[-1]: 1.0 if self.left else 0.5}
+        return rewards, ["a_0"] * leaves
+
+    def step(self, actions):
+        seen, rewards, ended, cut, infos = super().step(actions)
+        if self.left and self.heir not in seen and self.time < self.length:
+            heir = self.heir
+            self.agents, seen[heir], rewards[heir], infos[heir] = [heir], self.see(heir), 0.0, {}
+            ended[heir] = cut[heir] = False
+        return seen, rewards, ended, cut, infos
+
+
 class Turncoat(Simultaneous):
     """Pays both the same, or as `rivals` opposite rewards, until `turn` or step `turns_at`."""
 

@@ -7,6 +7,7 @@ import pytest
 import marl
 import marl_plugins.catalogue
 from marl import EnvPlugin, UserError, registry
+from marl.composition import compose
 from marl.config.env import EnvConfig
 from marl.envs.check.play import ONLY_ROW, divergence, random_actions
 from marl.envs.game import Game
@@ -158,3 +159,8 @@ def test_game_trains_and_evaluates(name, tmp_path):
     for figures in result["agents"].values():
         assert len(figures["returns"]) == 2
         assert math.isfinite(figures["mean"])
+
+
+@pytest.mark.parametrize(("shared", "reward"), [("true", "team_mean"), ("false", "own")])
+def test_a_game_that_pays_one_reward_to_its_team_says_so(shared, reward):
+    assert compose(["env=pursuit", f"env.kwargs.shared_reward={shared}"]).env.reward == reward

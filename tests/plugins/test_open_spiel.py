@@ -171,3 +171,26 @@ def test_they_enter_a_tournament(cli):
     outcome = cli("tournament", *words("kuhn_poker"), entrants, "episodes=20")
     assert outcome.status == 0, outcome.err
     assert "cfr" in outcome.out and "mcts" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("task", "sizes"),
+    [
+        ("tiny_hanabi", [2]),
+        ("lewis_signaling", [2]),
+        ("trade_comm(num_items=2)", [2]),
+        ("turn_based_simultaneous_game(game=matrix_coordination())", [2]),
+        ("repeated_game(stage_game=matrix_coordination(),num_repetitions=2)", [2]),
+        ("tiny_bridge_4p", [2, 2]),
+        ("euchre", [2, 2]),
+        ("spades", [2, 2]),
+        ("kuhn_poker(players=3)", [1, 1, 1]),
+    ],
+)
+def test_teammates_are_those_whom_the_game_pays_alike(task, sizes):
+    played = game(task)
+    spec, rewards = played.spec, played.play_randomly(0, 150).rewards
+    assert [len(team) for team in spec.teams.values()] == sizes and rewards.any()
+    for team in spec.teams.values():
+        assert not np.ptp(rewards[:, [spec.agents.index(agent) for agent in team]], axis=1).any()
+    assert ("env" in played.plugin.defaults) == (max(sizes) > 1)

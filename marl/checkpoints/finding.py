@@ -11,9 +11,10 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from marl import files
 from marl.checkpoints import migrations
 from marl.checkpoints.run_folder import CHECKPOINTS as CHECKPOINTS
-from marl.checkpoints.run_folder import CONFIG, METRICS
+from marl.checkpoints.run_folder import CONFIG, METRICS, read_file
 from marl.config.directions import mode_of, sign
 from marl.errors import UserError, unknown
 
@@ -69,13 +70,13 @@ def _is_run(path: Path) -> bool:
 def _has_a_config(path: Path) -> bool:
     """As a run has that has logged nothing yet. Other programs write a config.yaml too."""
     with contextlib.suppress(OSError):
-        return (path / CONFIG).is_file() and b"\nalgorithm:" in b"\n" + (path / CONFIG).read_bytes()
+        return b"\nalgorithm:" in b"\n" + read_file(path, CONFIG)
     return False
 
 
 def best_of(run: Path) -> Path | None:
     """The checkpoint with the best score, and the latest among equals."""
-    inner = [folder for folder in checkpoints_of(run) if not _leads_out(folder, run)]
+    inner = [folder for folder in checkpoints_of(run) if not files.leads_out(folder, run)]
     scored = [(value, folder) for folder in inner if (value := merit(folder)) is not None]
     return max(scored)[1] if scored else None
 
@@ -107,7 +108,7 @@ def find(reference: str | Path) -> Path:
         return shipped()[name]
     with readable(text):
         folder = _locate(text)
-        if folder.match(f"{CHECKPOINTS}/step_*") and _leads_out(folder, folder.parent.parent):
+        if folder.match(f"{CHECKPOINTS}/step_*") and files.leads_out(folder, folder.parent.parent):
             raise damaged(folder, "it is a link that leads out of its run")
     return folder
 
@@ -133,18 +134,9 @@ def _locate(text: str) -> Path:
 
 
 def require_no_way_out(run: Path) -> None:
-    """Before writing in a run that may be a stranger's: a link would send the writing elsewhere."""
+    """Before writing in a run that may be a stranger's."""
     with readable(run):
-        for path in [*run.iterdir(), *(run / CHECKPOINTS).iterdir()]:
-            if _leads_out(path, run):
-                raise UserError(
-                    f"{path} is a link that leads out of its run, and is not followed. "
-                    "Remove it, or put a copy in its place."
-                )
-
-
-def _leads_out(path: Path, folder: Path) -> bool:
-    return not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+        files.require_no_way_out(run, [*run.glob("*"), *run.glob(f"{CHECKPOINTS}/*")])
 
 
 @contextlib.contextmanager
@@ -174,7 +166,7 @@ def damaged(folder: Path, reason: object) -> DamagedCheckpoint:
 def inside(folder: Path, name: str) -> Path:
     """A checkpoint's file. A link that leads elsewhere is not followed."""
     path = folder / name
-    if _leads_out(path, folder):
+    if files.leads_out(path, folder):
         raise damaged(folder, f"{name} is a link that leads out of its folder")
     if not path.is_file():
         raise damaged(folder, f"{name} is missing")

@@ -1,6 +1,5 @@
 """The work of `marl rps cycle`."""
 
-from pathlib import Path
 from typing import Any
 
 import marl
@@ -14,6 +13,7 @@ LABELS = {"frequency": "turns a round", "tie_rate": "tie rate", "payoff": "payof
 
 
 def measure_cycling(settings: CycleSettings) -> dict[str, Any]:
+    plot = None if settings.plot is None else marl.output_path(settings.plot, "plot")
     result: dict[str, Any] = {"population": settings.population, "a": settings.a}
     if settings.checkpoint is None:
         response = response_table(settings.win, settings.tie, settings.loss)
@@ -34,7 +34,7 @@ def measure_cycling(settings: CycleSettings) -> dict[str, Any]:
         flow = record.flow()
     result["simulated"] = _summary(record, settings.a) | {"repeats": shape[0], "rounds": rounds}
     _print(result)
-    if settings.plot is None:
+    if plot is None:
         print("Add plot=FILE.png to draw the triangle.")
     else:
         # Matplotlib is slow to import.
@@ -42,7 +42,7 @@ def measure_cycling(settings: CycleSettings) -> dict[str, Any]:
 
         frequency = result.get("exact", result["simulated"])["frequency"]
         title = f"{settings.population} players: {frequency:+z.4f} turns a round"
-        draw_triangle(Path(settings.plot).expanduser(), *flow, title)
+        draw_triangle(plot, *flow, title)
         print(f"The triangle is in {settings.plot}")
     return result
 

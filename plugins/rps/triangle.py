@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from marl import UserError
+from marl import replacing
 
 # Rock, paper and scissors run anticlockwise, so a positive frequency does too.
 CORNERS = np.array([[-(3**0.5) / 2, -0.5], [3**0.5 / 2, -0.5], [0, 1]])
@@ -57,8 +57,5 @@ def draw_triangle(
     axes.set(aspect="equal", xlim=(-1.05, 1.05), ylim=(-0.85, 1.25), title=title)
     axes.axis("off")
     figure.colorbar(dots, shrink=0.6, label="Rounds in this state (%)")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=130)
-    except OSError as error:
-        raise UserError(f"Cannot write plot={path}: {error.strerror}. Choose another.") from None
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=130, format=path.suffix[1:].lower())

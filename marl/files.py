@@ -17,8 +17,12 @@ from marl import overwriting, references
 from marl.config.markers import Arguments, marked
 from marl.errors import UserError
 
-# The folders of an absolute path. A URL has none, nor has a metric's name.
-FOLDERS = re.compile(r"""(?<![^\s"'=,(\[{])~?/(?:[^/\s"',:]+/)+|(?<=:/)//(?:[^/\s"',:]+/)+""")
+# An absolute path: a whole text, one in quotes, or a word, which has no spaces.
+ABSOLUTE = re.compile(
+    r"\A~?/(?:(?!\. ).)+\Z"
+    r"""|(?<=["'])~?/[^"'\n]+(?=["'])"""
+    r"""|(?:(?<![^\s=,(\[{])|(?<=://))(?:~|/[^\s"',/]+)/[^\s"',)\]}]+"""
+)
 
 
 @contextlib.contextmanager
@@ -123,9 +127,7 @@ def split_output(
 
 def without_folders(text: str) -> str:
     """Text for other people, with only the last name of each absolute path in it."""
-    if re.fullmatch(r"~?/[^\n,]+", text):
-        return text.rstrip("/").rpartition("/")[2]
-    return FOLDERS.sub("", text)
+    return ABSOLUTE.sub(lambda path: path[0].rstrip("/").rpartition("/")[2], text)
 
 
 def leads_out(path: Path, folder: Path) -> bool:

@@ -61,7 +61,8 @@ def test_iql_values_an_exit_by_what_the_team_goes_on_to_earn(heir, words):
             batch = learner.draw("a")
             exits = (batch.present > batch.next_present)[:, 0] & (batch.discount == 0.5)
             assert exits.any()
-            assert learner.evaluate(batch).target[exits].numpy() == pytest.approx(2, abs=0.3)
+            targets = learner.evaluate(batch).target[exits]
+            assert targets.min() > 1.8 and float(targets.median()) == pytest.approx(2, abs=0.15)
             learner.make_buffers(learner.groups, learner.settings.n_step)
             learner._heirs = Heirs(learner.run_spec, learner.buffers)
             learner.load_replay_state(saved)

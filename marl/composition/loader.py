@@ -188,7 +188,7 @@ def read_override(word: str, sweeping: bool = False) -> Override:
         # Hydra would hand them to the jobs with backslashes, which a path keeps.
         texts = (getattr(one, "text", one) for one in several.sweep_iterator())
         return overrides.parse(f"{key}={','.join(overrides.written(one, key) for one in texts)}")
-    return overrides.parse(word, TEXTS)
+    return overrides.parse(word, TEXTS - {"teacher"} if value.startswith("{") else TEXTS)
 
 
 def unknown_key(key: str) -> UserError:

@@ -9,7 +9,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from marl.config import markers, validation
+from marl import references
+from marl.config import markers, validation, variables
+from marl.config.names import NAMES, with_names_quoted
 from marl.errors import UserError
 
 T = TypeVar("T")
@@ -47,7 +49,7 @@ def written(value: Any, key: str) -> str:
     if value is None or isinstance(value, bool | int | float):
         return "null" if value is None else repr(value).lower()
     if isinstance(value, str | os.PathLike):
-        return quoted(os.fspath(value))
+        return quoted(references.as_given(os.fspath(value)))
     if isinstance(value, Mapping):
         names = (re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", str(name)) for name in value)
         pairs = zip(names, value.values(), strict=True)
@@ -77,8 +79,11 @@ def parse(word: str, texts: Collection[str] = ()) -> Override:
     if not (equals or word.startswith("~")):
         raise UserError(f"Cannot read {word!r}. Write each setting as key=value, with no spaces.")
     structured = re.match(r"""['"\[{]""", value)
-    candidates = [word] if structured else [word, f"{key}={quoted(value)}"]
-    if key_of(word) in texts and value != "null" and not value.startswith(("'", '"')):
+    plain = f"{key}{equals}{with_names_quoted(key_of(word), value)}"
+    candidates = [plain] if structured else [plain, f"{key}={quoted(value)}"]
+    # A folder may also be called a,b or [old] or range(3).
+    there = NAMES.fullmatch(key_of(word)) and set(value) & set(",[{(") and os.path.exists(value)
+    if there or (key_of(word) in texts and value != "null" and not value.startswith(("'", '"'))):
         candidates = [f"{key}={quoted(value)}"]
     for candidate in candidates:
         try:
@@ -111,7 +116,7 @@ def settings_from(kind: type[T], words: Sequence[str]) -> T:
     texts = text_keys(kind) | {"env.factory"}
     for word in words:
         key = key_of(word)
-        value: Any = single(parse(word, texts)).value()
+        value: Any = variables.read(single(parse(word, texts)).value(), key)
         if key == "env" and not isinstance(value, Mapping):
             key = "env.name"
         for name in reversed(key.split(".")):

@@ -113,7 +113,7 @@ class SoakedRun:
             self._process.join(self._rng.uniform(0, 0.05))
         self._inflict(kind.removesuffix(" at the start"))
         status = self._status()
-        wanted = (SUDDEN | FAILURES).get(kind, 0)
+        wanted = (SUDDEN | FAILURES).get(kind, 128 + getattr(signal, kind, signal.SIGTERM))
         self._require(status == wanted or kind in EARLY, f"the status was {status}, not {wanted}")
         self.in_a_save += any((self._path / finding.CHECKPOINTS).glob(f".*{run_folder.PARTIAL}"))
         saved, logged = self._checked(), self._logged()

@@ -24,7 +24,15 @@ class GameError(_Message):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Work was asked to stop, and saved first. The message says how to go on."""
+    """Work was asked to stop, and saved first. The message says how to go on.
+
+    Attributes:
+        status: The exit status for it: 128 and the signal's number.
+    """
+
+    def __init__(self, message: str, status: int = 130) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Notice(UserWarning):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from marl import seeds
-from marl.algorithms import speed
+from marl.algorithms import attributes, plain_data, speed
 from marl.algorithms.optimizer import FlatAdam
 from marl.algorithms.run_spec import RunSpec
 from marl.models.policy import Policy
@@ -29,7 +29,7 @@ def linear(start: float, end: float, progress: float) -> float:
 class Learner(OwnUpdateLearner):
     """A learning rule, as an RLlib Learner. A subclass gives `prepare` and `learn`.
 
-    RLlib places it, and marl saves and restores it.
+    RLlib places it, and marl saves and restores it, with the attributes that a subclass changes.
 
     Attributes:
         run_spec: The run's checked config. `settings` is the algorithm's own part of it.
@@ -95,7 +95,13 @@ class Learner(OwnUpdateLearner):
         """Everything but the policies and the replay buffer that resuming needs."""
         parts = {f"optimizer/{name}": part.arrays() for name, part in self._optimizers.items()}
         parts |= {f"network/{name}": arrays_of(part) for name, part in self._networks.items()}
-        return {f"{part}/{name}": array for part in parts for name, array in parts[part].items()}
+        state = {f"{part}/{name}": array for part in parts for name, array in parts[part].items()}
+        own, baseline = attributes.added_by_the_user(self), self._baseline
+        if changed := {name: one for name, one in own.items() if baseline.changed(name, one)}:
+            remade = [name for name in changed if name in baseline]
+            kept = attributes.keep(type(self).__name__, changed, baseline, remade)
+            state[attributes.ARRAY] = plain_data.to_array(vars(kept))
+        return state
 
     def load_training_state(self, state: Arrays) -> None:
         for name, optimizer in self._optimizers.items():
@@ -106,6 +112,13 @@ class Learner(OwnUpdateLearner):
             load_arrays(
                 network, {key: state[f"network/{name}/{key}"] for key in network.state_dict()}
             )
+        if attributes.ARRAY in state:
+            for name, value in plain_data.from_array(state[attributes.ARRAY])["values"].items():
+                if name not in attributes.reserved(type(self)):
+                    new = getattr(self, name, None)
+                    setattr(
+                        self, name, plain_data.poured(plain_data.decode(value), new, self.device)
+                    )
 
     def replay_state(self) -> Arrays:
         """The replay buffer, for an algorithm that has one."""
@@ -138,6 +151,11 @@ class Learner(OwnUpdateLearner):
             seed = seeds.integer(self.run_spec.config.seed, seeds.Stream.LEARNER)
             torch.default_generator.manual_seed(seed)
             self.prepare()
+        networks = [*self.policies.values(), *self._networks.values()]
+        saved = [one for n in networks for one in (*n.modules(), *n.parameters(), *n.buffers())]
+        self._baseline = attributes.Baseline(
+            attributes.added_by_the_user(self), [self, *saved, *self._optimizers.values()]
+        )
 
     def update(
         self, *, training_data: Any, env_steps: int, progress: float, **kwargs: Any

@@ -92,6 +92,21 @@ def set_score(folder: Path, score: float) -> None:
         _write_through(draft, text.encode())
 
 
+def add_state(folder: Path, stem: str, arrays: Arrays) -> None:
+    """Add a file to a checkpoint, which is whole at every moment: its manifest names it last."""
+    written = read_manifest(folder)
+    try:
+        with files.writing(folder):
+            digest = _save(folder, stem, arrays)
+    except BaseException:
+        (folder / f"{stem}.safetensors").unlink(missing_ok=True)
+        raise
+    data = ownership.unsealed(written) | {"files": written["files"] | {stem: digest}}
+    data = ownership.sealed(data, folder) if ownership.is_own(written, folder) else data
+    with files.replacing(folder / MANIFEST) as draft:
+        _write_through(draft, json.dumps(data, indent=1).encode())
+
+
 def remove(folder: Path) -> None:
     """Take the name away first, so that half a checkpoint is never seen."""
     shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}{PARTIAL}")))

@@ -49,15 +49,15 @@ def run(words: Sequence[str]) -> "Run | dict[str, Any]":
         return _one_run(hydra, line, config)
 
 
-def train(config: TrainConfig, progress: bool = True) -> "Run":
-    """A job that Slurm has put back in the queue goes on with its run."""
+def train(config: TrainConfig, progress: bool = True, again: bool = False) -> "Run":
+    """A job that is given `again`, or that Slurm has requeued, goes on with its run."""
     from marl.training import running
 
     if not gc.get_freeze_count():
         # What the imports made lasts, so the collector need never look at it.
         gc.freeze()
     gc.enable()
-    if int(os.environ.get("SLURM_RESTART_COUNT") or 0):
+    if again or int(os.environ.get("SLURM_RESTART_COUNT") or 0):
         if config.run_dir is None:
             notice("This job was requeued, and starts again: only one with a run_dir goes on.")
         return running.train_or_resume(config, progress=progress)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from marl import files, registry
+from marl import files, overwriting, registry
 from marl.cli import help, terminal
 from marl.command import Command
 from marl.config import validation
@@ -20,7 +20,10 @@ class Output:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit status: 2 for bad input, 1 for a game that raised or a check that failed."""
+    """The exit status: 2 for bad input, 1 for a game that raised or a check that failed.
+
+    Work that a signal has stopped ends with 128 and the signal's number.
+    """
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     try:
         with terminal.showing_notices():
@@ -33,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except Interrupted as stop:
         print(stop)
-        return 0
+        return stop.status
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130
@@ -70,7 +73,8 @@ def _dispatch(words: list[str]) -> int:
     if set(HELP) & set(words):
         print(help.usage(name, command))
         return 0
-    return _run(command, words)
+    with overwriting.command(words):
+        return _run(command, words)
 
 
 def _run(command: Command, words: list[str]) -> int:

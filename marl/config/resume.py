@@ -6,18 +6,18 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ResumeSettings:
-    """Go on from a run's last whole checkpoint, or with a sweep.
+    """Go on from a run's last whole checkpoint, or with a sweep or a multirun.
 
       marl resume run_dir=runs/a stop.env_steps=5e6
       marl resume checkpoint=runs/a/best
 
     The keys of `marl train` under stop, resources, ray, checkpoints, evaluation, callbacks and
-    loggers may be changed. The limits count from the run's start, so raise them to train a
-    finished run further.
+    loggers may be changed, here or in the run's config.yaml. The limits count from the run's
+    start, so raise them to train a finished run further.
     """
 
     run_dir: str | None = None
-    """The folder of a run or a sweep."""
+    """The folder of a run, a sweep or a multirun."""
     checkpoint: str | None = None
     """The checkpoint to go on from, if not the latest. Later ones move to RUN/superseded/."""
     trust: bool = False
@@ -36,6 +36,9 @@ class ResumeSettings:
     """Callbacks in place of its own."""
     loggers: list[str | dict[str, Any]] | None = None
     """Loggers in place of its own."""
+    forget: list[str] | None = None
+    """Go on without some saved state: a callback's, by its class's name, or a CLASS.ATTRIBUTE
+    that the checkpoint could not keep."""
 
     @property
     def changes(self) -> dict[str, Any]:

@@ -128,6 +128,7 @@ class _Reporter(Callback):
             tune.report(percent=10 * now, value=value)
         if not run.stopping and run.completed < 1 and self.job.asked_to_stop:
             self.cut_short = True
+            run.abandoned = (self.job.path.parent / STOP / self.job.path.name).exists()
             run.stop()
 
     def state_dict(self) -> dict[str, Any]:

@@ -135,7 +135,8 @@ def _run(
             results.write_best(folder, compose(space.words(results.ranked(state)[0].point)))
     if asked_to_stop.is_set():
         raise Interrupted(
-            f"Stopped and saved. Go on with: marl resume {files.shell_word('run_dir', folder)}"
+            f"Stopped and saved. Go on with: marl resume {files.shell_word('run_dir', folder)}",
+            asked_to_stop.status,
         )
     if scheduler.fatal or not result["best"]:
         raise _failure(scheduler)

@@ -56,6 +56,8 @@ class ActiveRun:
         self.line: Metrics = {}
         self.clip: Clip | None = None
         self.save_requested = False
+        # A sweep has given it up.
+        self.abandoned = False
         # For the next iteration: weights to start from, and where the schedules stand.
         self.next_policies: Policies | None = None
         self.schedule: float | None = None
@@ -81,6 +83,13 @@ class ActiveRun:
     def completed(self) -> float:
         """The fraction of the run that is done, by the nearer of its limits."""
         return min(1.0, self.limits.completed(self.progress))
+
+    @property
+    def paused(self) -> bool:
+        """Whether a run that ends now has something left to do."""
+        goal, score = self.config.stop.score, self.metrics.get("evaluation/score")
+        reached = goal is not None and score is not None and score >= goal
+        return self.completed < 1 and not (reached or self.abandoned)
 
     @property
     def policies(self) -> dict[str, Policy]:

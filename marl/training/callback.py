@@ -1,7 +1,7 @@
 """`marl.Callback`: the hooks of the training loop."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from marl.training.active_run import ActiveRun
@@ -15,6 +15,16 @@ class Callback:
     Each iteration calls `on_evaluation` (if one is due), `on_iteration`, `on_log` and
     `on_checkpoint` (if it saves). Numbers that the first two add to `metrics` are logged.
     """
+
+    # A slot, so that it is not among the attributes that are the callback's state.
+    __slots__ = ("__dict__", "__weakref__", "_made_with")
+    _made_with: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Notes its options, by which resuming tells a changed one from the run's own state."""
+        callback = super().__new__(cls)
+        object.__setattr__(callback, "_made_with", (args, kwargs))
+        return callback
 
     def on_start(self, run: "ActiveRun") -> None:
         """Before the first iteration, and again on each resume, after `load_state_dict`."""
@@ -37,7 +47,8 @@ class Callback:
     def state_dict(self) -> dict[str, Any]:
         """What checkpoints keep of this callback: by default, its attributes.
 
-        Kept are numbers, text, NumPy arrays, and lists, tuples, sets, deques and dicts of those.
+        Kept are numbers, text, paths, arrays, tensors, random generators, the usual containers of
+        those, and objects from `__init__` that have a `state_dict()` of their own.
         """
         return dict(vars(self))
 

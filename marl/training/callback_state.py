@@ -1,119 +1,144 @@
-"""The state of callbacks as JSON, so that a checkpoint keeps it without pickle."""
+"""The state of the user's callbacks and learners in a checkpoint, and its way back to them."""
 
-import json
-from collections import Counter, defaultdict, deque
+import inspect
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from marl.errors import UserError, notice
+from marl.algorithms import attributes, plain_data
+from marl.algorithms.plain_data import checksum
+from marl.errors import UserError
 from marl.models.weights import Arrays
 from marl.training.callback import Callback
 
 # Its name among the arrays of training.safetensors.
 ARRAY = "marl/callbacks"
-COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
-FACTORIES = {kind.__name__: kind for kind in (int, float, list, set, dict)}
+# Among the owners: the last `call_envs` of each method, each callback's `Origin`, and what is lost.
+ENV_CALLS, ORIGINS, LOST = "run.call_envs", "run.origins", "run.lost"
+LOGGERS = "loggers."
 
 # For each owner, such as a callback, its values by name.
 States = dict[str, dict[str, Any]]
 
 
-def named(callbacks: Sequence[Callback]) -> dict[str, Callback]:
+@dataclass(frozen=True)
+class Origin:
+    """Checksums of a callback's options, and of the attributes that it was made with."""
+
+    options: int
+    attributes: dict[str, int]
+
+    @classmethod
+    def of(cls, callback: Callback) -> "Origin":
+        args, kwargs = callback._made_with
+        try:
+            bound = inspect.signature(type(callback).__init__).bind(None, *args, **kwargs)
+            bound.apply_defaults()
+            options: Any = bound.arguments
+        except TypeError:
+            options = args, kwargs
+        return cls(checksum(options), {name: checksum(v) for name, v in vars(callback).items()})
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a checkpoint has of the user's objects.
+
+    Attributes:
+        lost: The state that it could not keep, as OWNER.ATTRIBUTE.
+        learners: The attributes of the user's learners, which `Learner` takes back by itself.
+    """
+
+    callbacks: States = field(default_factory=dict)
+    loggers: States = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    env_calls: dict[str, Any] = field(default_factory=dict)
+    lost: list[str] = field(default_factory=list)
+    learners: States = field(default_factory=dict)
+
+    def texts(self, with_callbacks: bool) -> Iterator[tuple[str, str]]:
+        """Each text that would be handed to a plugin or a game, for the rule of trust."""
+        owners = self.callbacks | {ENV_CALLS: self.env_calls} if with_callbacks else {}
+        for owner, values in (owners | self.loggers | self.learners).items():
+            yield from plain_data.texts(owner, values)
+
+
+def named(callbacks: Sequence[Callback], prefix: str = "") -> dict[str, Callback]:
     """Each by its class's name, which is numbered from the second of a kind."""
     seen, found = Counter[str](), {}
     for callback in callbacks:
-        seen[name := type(callback).__name__] += 1
+        seen[name := prefix + type(callback).__name__] += 1
         found[name if seen[name] == 1 else f"{name} {seen[name]}"] = callback
     return found
 
 
-def to_array(states: States) -> np.ndarray:
-    """What cannot be kept is left out, with a notice unless its name starts with `_`."""
-    kept: States = {owner: {} for owner in states}
-    for owner, state in states.items():
-        for name, value in state.items():
-            try:
-                kept[owner][name] = _encode(value)
-            except (TypeError, RecursionError):
-                if not str(name).startswith("_"):
-                    notice(
-                        f"{owner}.{name} is not plain data, so a resumed run will not have it. "
-                        "Start its name with _, or override state_dict()."
-                    )
-    return np.frombuffer(json.dumps(kept).encode(), np.uint8)
+def to_array(kept: Mapping[str, attributes.Kept], origins: Mapping[str, Origin]) -> np.ndarray:
+    return plain_data.to_array(
+        {owner: one.values for owner, one in kept.items()}
+        | {ORIGINS: {owner: plain_data.encode(vars(one)) for owner, one in origins.items()}}
+        | {LOST: dict.fromkeys(name for one in kept.values() for name in one.lost)}
+    )
 
 
-def split(state: Mapping[str, Arrays]) -> tuple[dict[str, Arrays], States]:
-    """A checkpoint's training state as the learners' part, and the callbacks'."""
+def split(state: Mapping[str, Arrays]) -> tuple[dict[str, Arrays], Saved]:
+    """A checkpoint's training state as the learners' part, and what it has of the user's."""
     learners = {stem: dict(arrays) for stem, arrays in state.items()}
     array = learners.get("training", {}).pop(ARRAY, None)
     try:
-        stored = {} if array is None else json.loads(array.tobytes())
-        return learners, {
-            owner: {name: _decode(value) for name, value in values.items()}
-            for owner, values in stored.items()
-        }
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        states = _decoded({} if array is None else plain_data.from_array(array))
+        origins = {owner: Origin(**one) for owner, one in states.pop(ORIGINS, {}).items()}
+        calls, lost, own = states.pop(ENV_CALLS, {}), list(states.pop(LOST, {})), {}
+        for key, one in learners.get("training", {}).items():
+            if key.endswith(attributes.ARRAY):
+                kept = attributes.Kept(**plain_data.from_array(one))
+                own[key], lost = kept.values, [*lost, *map(str, kept.lost)]
+        loggers = {name: states.pop(name) for name in list(states) if name.startswith(LOGGERS)}
+        return learners, Saved(states, loggers, origins, calls, lost, _decoded(own))
+    except plain_data.MISFITS:
         raise UserError(
             "The callbacks' state in the checkpoint cannot be read. Resume from an earlier one, "
             "with checkpoint=."
         ) from None
 
 
-def texts(state: Mapping[str, Arrays]) -> Iterator[tuple[str, str]]:
-    """Each text that a checkpoint would hand to a callback or a game, for the rule of trust."""
-    waiting = [(f"{k}.{n}", v) for k, one in split(state)[1].items() for n, v in one.items()]
-    while waiting:
-        key, value = waiting.pop()
-        if isinstance(value, str):
-            yield key, value
-        elif isinstance(value, Mapping):
-            waiting += [(f"{key}.{name}", item) for name, item in value.items()]
-        elif isinstance(value, list | tuple | set | frozenset | deque):
-            waiting += [(key, item) for item in value]
+def restore(name: str, callback: Callback, state: dict[str, Any], then: Origin | None) -> None:
+    """Give a new callback its saved state, but keep what its changed options have set."""
+    now, new = Origin.of(callback), dict(vars(callback))
+    try:
+        state = {key: plain_data.poured(value, new.get(key)) for key, value in state.items()}
+    except plain_data.MISFITS as error:
+        reason = " ".join(str(error).split())[:200]
+        raise UserError(
+            f"The saved state of {name} does not fit it ({reason}).{_afresh(name)}"
+        ) from None
+    callback.load_state_dict(state)
+    if then is None or then.options == now.options:
+        return
+    for key, wanted in now.attributes.items():
+        held, before = checksum(vars(callback).get(key)), then.attributes.get(key)
+        if wanted in (before, held):
+            continue
+        if held != before or checksum(new[key]) != wanted:
+            raise UserError(
+                f"The new options of {name} set its {key}, which the run has changed since it "
+                f"began.{_afresh(name)}"
+            )
+        vars(callback)[key] = new[key]
 
 
-def _encode(value: Any) -> Any:
-    """A scalar as itself, and anything else as [kind, items, what else its kind needs]."""
-    kind = type(value)
-    if value is None or kind in (bool, int, float, str):
-        return value
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub":
-        return ["array", value.ravel().tolist(), value.dtype.name, value.shape]
-    if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
-        return ["generator", [_encode(value.bit_generator.state)]]
-    if kind in COLLECTIONS.values() or kind is deque:
-        return [kind.__name__, list(map(_encode, value)), getattr(value, "maxlen", None)]
-    if isinstance(value, Mapping):
-        pairs = [_encode(part) for pair in value.items() for part in pair]
-        if kind in (dict, Counter):
-            return [kind.__name__, pairs]
-        if isinstance(value, defaultdict) and value.default_factory in FACTORIES.values():
-            return ["defaultdict", pairs, getattr(value.default_factory, "__name__", None)]
-    raise TypeError(kind)
+def _afresh(name: str) -> str:
+    return f"\nGive it as it was, or start it afresh with {forgetting([name])}."
 
 
-def _decode(value: Any) -> Any:
-    if not isinstance(value, list):
-        return value
-    kind, items, *rest = value
-    if kind == "array":
-        dtype = np.dtype(rest[0])
-        if dtype.kind not in "fiub":
-            raise ValueError(f"an array of {dtype.name}")
-        return np.array(items, dtype).reshape(rest[1])[()]
-    items = list(map(_decode, items))
-    if kind == "generator":
-        generator = np.random.default_rng(0)
-        generator.bit_generator.state = items[0]
-        return generator
-    if kind == "deque":
-        return deque(items, rest[0])
-    if kind in COLLECTIONS:
-        return COLLECTIONS[kind](items)
-    mapping = dict(zip(items[::2], items[1::2], strict=True))
-    if kind == "defaultdict":
-        return defaultdict(FACTORIES[rest[0]], mapping)
-    return Counter(mapping) if kind == "Counter" else mapping
+def forgetting(names: Sequence[str]) -> str:
+    return f"'forget=[{','.join(names)}]'"
+
+
+def _decoded(stored: States) -> States:
+    return {
+        owner: {name: plain_data.decode(value) for name, value in values.items()}
+        for owner, values in stored.items()
+    }

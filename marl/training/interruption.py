@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -19,24 +19,37 @@ SIGNALS = (*_existing("SIGINT", "SIGTERM", "SIGBREAK"), *HANGUP, *WARNINGS)
 
 
 class StopRequest(threading.Event):
-    """An event that is set once a signal has asked this process to stop."""
+    """An event that is set once a signal has asked this process to stop.
 
-    def __init__(self) -> None:
+    Attributes:
+        received: The signals, in the order in which they came.
+    """
+
+    def __init__(self, then: Callable[["StopRequest"], None] | None = None) -> None:
         super().__init__()
-        self.received: set[int] = set()
+        self.received: list[int] = []
         self.replaced: dict[int, Any] = {}
+        self._then = then
+
+    @property
+    def status(self) -> int:
+        """The exit status that shells give a process which the first signal has ended."""
+        return 128 + (self.received or [signal.SIGINT])[0]
 
     def handle(self, number: int, frame: Any) -> None:
         if self.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         if number in HANGUP:
             _forget_the_terminal()
-        self.received.add(number)
+        first = not self.is_set()
+        self.received.append(number)
         self.set()
+        if first and self._then:
+            self._then(self)
 
     def pass_on(self) -> None:
         """Give a warning to the handler that was there before: submitit's requeues the job."""
-        for number in self.received.intersection(WARNINGS):
+        for number in set(self.received).intersection(WARNINGS):
             if callable(self.replaced[number]):
                 self.replaced[number](number, None)
 
@@ -49,9 +62,12 @@ _active: list[StopRequest] = []
 
 
 @contextlib.contextmanager
-def stop_requests() -> Iterator[StopRequest]:
-    """Gives the event that any of `SIGNALS` sets. A second Ctrl-C raises `KeyboardInterrupt`."""
-    request = StopRequest()
+def stop_requests(then: Callable[[StopRequest], None] | None = None) -> Iterator[StopRequest]:
+    """Gives the event that any of `SIGNALS` sets. A second Ctrl-C raises `KeyboardInterrupt`.
+
+    `then` is called at the first signal, in its handler.
+    """
+    request = StopRequest(then)
     # Only the main thread may handle signals, and Tune runs trials on another.
     if threading.current_thread() is threading.main_thread():
         for number in SIGNALS:

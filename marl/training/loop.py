@@ -37,6 +37,8 @@ class Loop:
                 self._log_and_save()
             self._watchdog.closing = True
             self._save(self._last_good.write)
+            if run.paused:
+                self._last_good.add_replay()
         except BaseException as error:
             self._watchdog.closing, run.error = True, error
             # What is raised is the first fault, such as a full disk, and not its echo.
@@ -44,6 +46,9 @@ class Loop:
                 self._save(
                     lambda: self._last_good.rescue(replay=not isinstance(run.error, Diverged))
                 )
+                # After a signal, a remote learner is not at fault, and the watchdog is counting.
+                if run.interrupted.is_set():
+                    self._last_good.add_replay()
             if isinstance(error, SystemExit):
                 raise GameError(
                     f"{traceback.format_exc()}The code above called sys.exit({error.code!r}), "

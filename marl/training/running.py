@@ -17,26 +17,15 @@ from marl.config.training import TrainConfig
 from marl.envs.game import Game
 from marl.envs.learnability import check_before_training
 from marl.errors import UserError, notice
-from marl.models.weights import Arrays
 from marl.players.seating import Seating, seated
 from marl.training import callback_state
 from marl.training.callback import Callback, Metrics
 from marl.training.callback_list import CallbackList
 from marl.training.first_checkpoint import first_checkpoint, with_teacher
 from marl.training.loop import first_columns
+from marl.training.resumed_config import CHANGEABLE, ResumedConfig, is_changeable
 from marl.training.session import last_values, saved_steps, session
 from marl.training.stop_condition import StopCondition
-
-# The sections of its config that a run may change when it goes on.
-CHANGEABLE = ("stop", "resources", "ray", "checkpoints", "evaluation", "callbacks", "loggers")
-# But for these: earlier scores and later ones are compared.
-FIXED = (
-    "evaluation.against",
-    "evaluation.greedy",
-    "evaluation.max_episode_steps",
-    "checkpoints.best",
-    "checkpoints.mode",
-)
 
 
 @dataclass(frozen=True)
@@ -96,7 +85,15 @@ def resume(
             saved, state = last_whole(path, trusted)
         else:
             saved, state = load(folder, trusted), reading.read_state(folder)
-        config, record = _changed_config(saved, state, changes), saved.contents.record
+        changes = dict(changes)
+        forget, resumed = changes.pop("forget", ()), ResumedConfig(path, saved)
+        config, record = resumed.changed(changes), saved.contents.record
+        _require_an_end(config)
+        state, users = callback_state.split(state)
+        if not trusted:
+            trust.require_harmless(saved.path, users.texts(bool(config.callbacks)))
+        run_spec = _run_spec(saved, config)
+        resumed.check_edits(run_spec.config, changes)
         rows = [row for row in run_folder.read_metrics(path) if row["env_steps"] == saved.env_steps]
         line = rows[-1] if rows else {}
         unevaluated = _unevaluated(config, record.progress, line)
@@ -104,7 +101,9 @@ def resume(
             notice(f"The run has reached its limit, {limit}. To go on, raise stop.*.")
         else:
             chosen = CallbackList(config, callbacks, progress)
-            current.train(_run_spec(saved, config), saved.contents, state, chosen, unevaluated)
+            replaced = "callbacks" in changes or "callbacks" in resumed.edits
+            chosen.restore(users, saved.config.get("callbacks", []), replaced, forget)
+            current.train(run_spec, saved.contents, state, chosen, unevaluated)
     return _result(path)
 
 
@@ -116,18 +115,25 @@ def train_or_resume(
     if config.run_dir is None or not finding.checkpoints_of(path):
         return train(config, callbacks, progress=progress)
     wanted = files.plain(asdict(config))
-    stored = validation.flat(last_whole(path, trust=True)[0].config)
+    saved = last_whole(path, config.trust)[0]
+    stored, edits = validation.flat(saved.config), ResumedConfig(path, saved).edits
     for key, value in validation.flat(wanted).items():
-        free = key.partition(".")[0] in (*CHANGEABLE, "run_dir", "trust", "extra")
+        chosen_by_the_run = key in ("resources.auto_runners", "ray.address")
+        if is_changeable(key) and edits.get(key, value) != value and not chosen_by_the_run:
+            raise UserError(
+                f"{path / run_folder.CONFIG} has {edits[key]!r} for {key}, and this job has "
+                f"{value!r}.\nMake them agree, or go on with marl resume."
+            )
+        free = is_changeable(key) or key in ("run_dir", "trust")
         # A number that was left open, such as algorithm.num_envs, is stored as it was chosen.
         free |= value is None and key.startswith("algorithm.")
-        if (key in FIXED or not free) and stored.get(key, value) != value:
+        if not free and stored.get(key, value) != value:
             raise UserError(
                 f"{path} holds another run: it has {stored[key]!r} for {key}, and this one has "
                 f"{value!r}.\nChoose another run_dir, or change that back."
             )
-    # Whatever it imports, the job's own config names too.
-    changes = {section: wanted[section] for section in CHANGEABLE} | {"trust": True}
+    changes = {name: value for name, value in asdict(config).items() if name in CHANGEABLE}
+    changes["trust"] = config.trust
     return resume(path, changes, callbacks, progress=progress)
 
 
@@ -152,31 +158,6 @@ def _locate(path: Path | None, checkpoint: str | Path | None) -> tuple[Path, Pat
     if path is not None and path.resolve() != run:
         raise UserError(f"{checkpoint} is of the run {run}, and not of {path}. Leave out run_dir.")
     return path or run, folder
-
-
-def _changed_config(
-    saved: Checkpoint, state: Mapping[str, Arrays], changes: Mapping[str, Any]
-) -> TrainConfig:
-    stored, given = validation.flat(saved.config), validation.flat(changes)
-    for key, value in given.items():
-        if key.startswith(FIXED) and stored.get(key) != value:
-            raise UserError(
-                f"{key} cannot change, as earlier scores and later ones are compared. "
-                "Start a new run with warm_start."
-            )
-    if not changes.get("trust"):
-        kept = {name: value for name, value in saved.config.items() if name not in changes}
-        trust.require_harmless(saved.path, trust.named_for_resuming(kept))
-        if kept.get("callbacks"):
-            trust.require_harmless(saved.path, callback_state.texts(state))
-    # A cluster's address is stale by now, or a stranger's choice.
-    stale: dict[str, Any] = {"ray": {"address": None}}
-    if given.get("resources.runners") == "auto":
-        stale["resources"] = {"auto_runners": None}
-    kept = validation.merged(saved.config, stale)
-    config = validation.build(TrainConfig, validation.merged(kept, changes))
-    _require_an_end(config)
-    return config
 
 
 def _run_spec(saved: Checkpoint, config: TrainConfig) -> RunSpec:

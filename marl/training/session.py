@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from marl import files
+from marl.algorithms import plain_data
 from marl.algorithms.run_spec import RunSpec
 from marl.checkpoints import finding, reading, run_folder, trust, writing
 from marl.checkpoints.format import Contents
@@ -14,7 +15,6 @@ from marl.errors import Interrupted, UserError, notice
 from marl.models.weights import Arrays
 from marl.rllib.auto_runners import choose_runners
 from marl.rllib.building import algorithm_config
-from marl.training import callback_state
 from marl.training.active_run import ActiveRun
 from marl.training.callback import Metrics
 from marl.training.callback_list import CallbackList
@@ -58,18 +58,17 @@ class Session:
             run = ActiveRun(path, run_spec, start, algorithm, callbacks.all, watchdog.request)
             algorithm.load_policies({name: one.arrays for name, one in start.policies.items()})
             try:
-                learners, states = callback_state.split(state)
-                algorithm.load_training_state(learners, env_steps)
-            except (KeyError, ValueError, RuntimeError) as error:
+                algorithm.load_training_state(state, env_steps)
+            except plain_data.MISFITS as error:
                 raise finding.damaged(path, f"its training state does not fit ({error})") from None
-            callbacks.load_states(run, states)
+            callbacks.repeat_env_calls(run)
             # The folder changes only now that nothing can refuse the run.
             with watchdog.saving:
                 _set_aside_after(path, env_steps)
                 run_folder.write_config(path, record.config)
                 run_folder.rewind_metrics(path, env_steps - (unevaluated is not None))
             run.metrics = last_values(path)
-            last_good = LastGood(run, lambda: callbacks.states(run), watchdog.saving)
+            last_good = LastGood(run, lambda: callbacks.state(run), watchdog.saving)
             Loop(run, last_good, watchdog).train(unevaluated)
         finally:
             watchdog.closing = True
@@ -105,7 +104,7 @@ def session(path: Path) -> Iterator[Session]:
                 )
             raise
     if request.is_set():
-        raise Interrupted(farewell())
+        raise Interrupted(farewell(), request.status)
 
 
 def saved_steps(path: Path) -> int:

@@ -80,8 +80,8 @@ class Watchdog:
             faulthandler.dump_traceback_later(STUCK_SECONDS + 1, file=self._err)
             if not select.select([self._reader], [], [], 1)[0]:
                 self._report_if_stuck()
-            elif numbers := set(self._reader.recv(256)) & set(self.request.replaced):
-                self.request.received |= numbers
+            elif numbers := [n for n in self._reader.recv(256) if n in self.request.replaced]:
+                self.request.received += numbers
                 self._end_the_run()
         self._ages = {}
 
@@ -117,14 +117,14 @@ class Watchdog:
             except Exception as error:
                 self._say(self._err, f"Error: {error}")
             # Ctrl-C must not take a notebook's kernel with it.
-            if self.request.received == {signal.SIGINT}:
+            if set(self.request.received) == {signal.SIGINT}:
                 self._say(self._err, f"Note: Saved, but still stuck. End it: kill {os.getpid()}")
                 return
             try:
                 self._say(self._out, self._farewell())
                 self.request.pass_on()
             finally:
-                os._exit(0)
+                os._exit(self.request.status)
 
     def _say(self, descriptor: int, text: str) -> None:
         with contextlib.suppress(OSError):

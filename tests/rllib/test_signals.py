@@ -36,7 +36,7 @@ def test_ctrl_c_and_sigterm_save_and_leave_nothing_behind():
             assert any("EnvRunner" in " ".join(child.cmdline()) for child in children)
             stop(process)
             out, err = process.communicate(timeout=PATIENCE)
-        assert (process.returncode, err) == (0, "")
+        assert (process.returncode, err) == (130 if stop is press_ctrl_c else 143, "")
         steps = [row["env_steps"] for row in run_folder.read_metrics(RUN)]
         assert steps == list(range(0, steps[-1] + 1, 128))
         assert finding.checkpoints_of(RUN)[-1].name == finding.folder_name(steps[-1])

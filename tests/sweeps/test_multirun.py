@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 # Importing it resets logging. Inside a test, that makes absl close pytest's own standard error.
 import submitit  # noqa: F401
 from scale_games import ECHO
+from scale_processes import PATIENCE, started, until
 
 from marl.checkpoints import finding, run_folder
 from marl.composition.composing import composed
@@ -95,3 +97,35 @@ def test_a_comma_parts_two_paths_unless_it_is_in_a_files_name():
     space = read_space(["warm_start=a,b", "env.factory=x.py:one,y.py:two"])
     assert space.fixed == ["warm_start=a,b"]
     assert space.lists == {"env.factory": ["'x.py:one'", "'y.py:two'"]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]])
+def test_an_interrupted_multirun_names_what_is_left_and_goes_on(cli, refused, launcher):
+    Path("hold.py").write_text(
+        "import os, time, marl\n"
+        "class Hold(marl.Callback):\n"
+        "    def on_log(self, run, metrics):\n"
+        "        if run.config.seed and run.iteration == 1 and not os.path.exists('free'):\n"
+        "            open(f'held_{run.config.seed}', 'w').close()\n"
+        "            run.interrupted.wait()\n"
+    )
+    words = [*SHORT, "stop.env_steps=256", "callbacks=[hold.py:Hold]", "seed=0,1,2,3", *launcher]
+    held = [1, 2] if launcher else [1]
+    with started("marl", "train", "-m", *words) as process:
+        until(lambda: all(Path(f"held_{seed}").exists() for seed in held), process)
+        process.terminate()
+        out, err = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 143, err
+    assert "Job 1 is unfinished: seed=1\n" in out and "Job 3 never ran: seed=3\n" in out
+    assert "Job 0 is" not in out and "marl resume run_dir=" in out
+    assert all(finding.find(f"all runs/{job}").name == finding.folder_name(128) for job in held)
+    if not launcher:
+        Path("free").touch()
+        first = run_folder.read_metrics(Path("all runs/0"))
+        assert "not an empty folder" in refused("train", "-m", *words, "algorithm.lr=0.1")
+        assert "trust=true" in refused("resume", f"run_dir={shutil.copytree('all runs', 'copy')}")
+        assert cli("resume", "run_dir=all runs").status == cli("train", "-m", *words).status == 0
+        logs = [run_folder.read_metrics(Path(f"all runs/{job}")) for job in range(4)]
+        assert [[row["env_steps"] for row in log] for log in logs] == [[0, 128, 256]] * 4
+        assert logs[0] == first

@@ -115,7 +115,7 @@ def test_an_interrupted_sweep_goes_on_without_redoing_anything(cli, refused, tmp
     fixed = [*ECHO, "stop.env_steps=1280", "callbacks=[press.py:Press]", "sweep.asha=true"]
     fixed += ["sweep.parallel=1", "run_dir=sweep"]
     outcome = cli("sweep", *fixed, "env.kwargs.bonus=10,20,0")
-    assert (outcome.status, outcome.err) == (0, "")
+    assert (outcome.status, outcome.err) == (130, "")
     assert outcome.out.endswith(f"marl resume run_dir={folder}\n")
     assert finding.find(folder / "trial_001").name == finding.folder_name(256)
     assert not (folder / "trial_002").exists()

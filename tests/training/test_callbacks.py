@@ -14,12 +14,13 @@ from hypothesis import strategies as st
 from in_process import SMALL
 
 import marl
+from marl.algorithms import plain_data
 from marl.checkpoints import finding, run_folder
 from marl.composition import compose
-from marl.training import callback_state, running
+from marl.training import running
 
 RUN = Path("run")
-GAME = ("env.factory=games.loop_games:Fragile", *SMALL, f"run_dir={RUN}")
+GAME = ("env.factory=games.loop_games:Fragile", "env.teams={a:[a_0,a_1]}", *SMALL, f"run_dir={RUN}")
 BATCH = 192
 DOCS = Path(__file__).parents[2] / "docs" / "callbacks.md"
 
@@ -93,8 +94,6 @@ def test_a_curriculum_reaches_training_and_not_evaluation_and_outlasts_a_resume(
     running.resume(RUN, {"trust": True, "stop": {"env_steps": 3 * BATCH}}, [again])
     _, first, second, third = column("return/team/a")
     assert again.raised == 1 and first <= 4 and second > 20 and third >= 40
-    with pytest.warns(UserWarning, match="had the callback Harder"):
-        running.resume(RUN, {"trust": True, "stop": {"env_steps": 4 * BATCH}})
 
 
 def test_a_callback_in_a_file_takes_options_keeps_its_state_and_needs_trust(cli, refused):
@@ -115,13 +114,14 @@ def test_a_callback_in_a_file_takes_options_keeps_its_state_and_needs_trust(cli,
     )
     train = ("train", "env=rps", *SMALL, f"run_dir={RUN}", f"stop.env_steps={BATCH}")
     assert "'by'" in refused(*train, "callbacks=[{callback:mine.py:Count,byy:2}]")
+    assert "'by'" in refused(*train, "callbacks=[{callback:mine.py:Text,by:2}]")
     assert "no name" in refused(*train, "callbacks=[{by:2}]")
     assert "no marl.Callback" in refused(*train, "callbacks=[mine.py:Plain]")
     assert "on_iteration" in refused(*train, "callbacks=[mine.py:Typo]")
     assert "'mood'" in refused(*train, "callbacks=[mine.py:Text]")
     assert "Unknown callback" in refused(*train, "callbacks=[nothing]")
     outcome = cli(*train, "callbacks=[{callback:mine.py:Count,by:5}]")
-    assert outcome.status == 0 and "Count.log" in outcome.err and "_lock" not in outcome.err
+    assert (outcome.status, outcome.err) == (0, "")
     assert marl.load(RUN).env_steps == BATCH
     resume = ("resume", f"run_dir={RUN}", f"stop.env_steps={3 * BATCH}")
     assert "trust=true" in refused(*resume, f"run_dir={shutil.copytree(RUN, 'copy')}")
@@ -163,8 +163,7 @@ PLAIN = st.recursive(
 
 
 def restored(value):
-    array = callback_state.to_array({"Mine": {"value": value}})
-    return callback_state.split({"training": {callback_state.ARRAY: array}})[1]["Mine"]["value"]
+    return plain_data.decode(plain_data.from_array(plain_data.to_array(plain_data.encode(value))))
 
 
 @settings(max_examples=40)

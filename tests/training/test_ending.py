@@ -167,11 +167,11 @@ def test_the_learning_rate_falls_in_a_run_that_minutes_end():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"])
-def test_a_signal_saves_and_exits_cleanly(name):
+def test_a_signal_saves_and_gives_its_usual_status(name):
     with forked(*ENDLESS) as command:
         command.until(logged)
         command.signal(getattr(signal, name))
-        assert (command.status(), command.err) == (0, "")
+        assert (command.status(), command.err) == (128 + getattr(signal, name), "")
     assert "marl resume run_dir=run" in command.out and "\x1b" not in command.out
     assert saved()[-1] == logged()[-1]
 
@@ -222,7 +222,7 @@ def test_sigterm_cuts_a_long_evaluation_short():
     with forked(*ENDLESS, *words, before=slowly) as command:
         command.until(STUCK.exists)
         command.signal(signal.SIGTERM)
-        assert command.status() == 0
+        assert command.status() == 143
     assert saved()[-1] == logged()[-1] == 2 * BATCH and "loop_games.py" not in command.err
 
 
@@ -233,7 +233,7 @@ def test_a_hang_is_located_and_sigterm_saves_and_ends_it(cli, fault):
         command.until(lambda: "loop_games.py" in command.err)
         assert "may be stuck" in command.err and "in play" in command.err
         command.signal(signal.SIGTERM)
-        assert command.status() == 0
+        assert command.status() == 143
     assert f"Stopped and saved at {2 * BATCH}" in command.out
     assert saved() == [0, 2 * BATCH] and goes_on(cli)
 
@@ -254,7 +254,7 @@ def test_a_signal_while_step_0_is_written_leaves_a_folder_that_can_be_used(cli, 
         f"w._write_through = lambda *a: (usual(*a), os.kill(os.getpid(), signal.{name}))"
     )
     with forked(*ENDLESS, before=midway) as command:
-        assert command.status() == {"SIGTERM": 0, "SIGKILL": -signal.SIGKILL}[name]
+        assert command.status() == {"SIGTERM": 143, "SIGKILL": -signal.SIGKILL}[name]
     if name == "SIGTERM":
         assert saved() == [0] and goes_on(cli)
     else:
@@ -272,5 +272,5 @@ def test_training_needs_none_of_the_signals_that_windows_lacks():
     with forked(*ENDLESS, sabotage("spins"), before=windows + HURRY) as command:
         command.until(STUCK.exists)
         command.signal(signal.SIGINT)
-        assert command.status() == 0, command.err
+        assert command.status() == 130, command.err
     assert saved() == [0, 2 * BATCH]

@@ -17,7 +17,7 @@ class CSVLogger(Callback):
     """Mirrors metrics.jsonl, with a column for every metric, also one that first appears late."""
 
     def on_start(self, run: ActiveRun) -> None:
-        self._rewrite(run)
+        self._rewrite(run, logged=False)
 
     def on_log(self, run: ActiveRun, metrics: Metrics) -> None:
         if metrics.keys() <= self._columns.keys():
@@ -25,13 +25,15 @@ class CSVLogger(Callback):
             with files.writing(path), path.open("a", encoding="utf-8", newline="") as file:
                 csv.writer(file).writerow(self._cells(files.plain(metrics)))
         else:
-            self._rewrite(run)
+            self._rewrite(run, logged=True)
 
     def state_dict(self) -> dict[str, Any]:
         return {}
 
-    def _rewrite(self, run: ActiveRun) -> None:
-        rows = run_folder.read_metrics(run.path)
+    def _rewrite(self, run: ActiveRun, logged: bool) -> None:
+        # A logger may be behind the run.
+        done = run.env_steps if logged else run.env_steps - bool(run.line)
+        rows = [row for row in run_folder.read_metrics(run.path) if row["env_steps"] <= done]
         self._columns = dict.fromkeys(name for row in rows for name in row)
         header = [f"'{name}" if name.startswith(FORMULA) else name for name in self._columns]
         with (

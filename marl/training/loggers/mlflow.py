@@ -3,19 +3,30 @@
 import os
 import re
 import time
+from collections import deque
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from marl import registry
 from marl.config.validation import flat
 from marl.errors import UserError, notice
+from marl.references import Secret, concealed
 from marl.training.active_run import ActiveRun
 from marl.training.callback import Callback, Metrics
+
+SQLITE = "sqlite:///"
+# Lines go in batches, so that a slow store catches up with a fast run.
+SECONDS_BETWEEN_BATCHES = 1.0
+# MLflow's limit for one request, and how many values wait for a server that is away.
+BATCH, MOST_UNSENT = 1000, 500_000
 
 
 class MLflowLogger(Callback):
     """Logs metrics by env step, and the config as parameters.
 
     With no `tracking_uri`, MLflow chooses: by `MLFLOW_TRACKING_URI`, or a store in this folder.
+    A resumed run keeps its store, unless it is given another.
     """
 
     def __init__(
@@ -26,20 +37,26 @@ class MLflowLogger(Callback):
     ) -> None:
         registry.require_extra("mlflow", "mlflow", needed_by="loggers=[mlflow]")
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        self._uri, self._name = tracking_uri, name
+        import mlflow
+
+        self._asked = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+        self._uri, self._name = _absolute(str(self._asked or mlflow.get_tracking_uri())), name
         self._experiment = str(experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME", "marl"))
         self._id: str | None = None
+        self._client: Any = None
+        self._unsent: deque[Any] = deque(maxlen=MOST_UNSENT)
+        self._next_batch = 0.0
 
     def on_start(self, run: ActiveRun) -> None:
-        from mlflow import MlflowClient, MlflowException
+        from mlflow import MlflowException
 
         try:
-            self._client: Any = MlflowClient(self._uri)
-            if not self._reopened():
-                self._create(run)
+            self._open(run)
         except (MlflowException, OSError) as error:
+            if self._uri.startswith("http"):
+                raise ConnectionError(_reason(error)) from None
             raise UserError(
-                f"MLflow did not start: {' '.join(str(error).split())[:300]}\n"
+                f"MLflow did not start: {_reason(error)}\n"
                 "Name a store, as in 'loggers=[{logger:mlflow,tracking_uri:\"sqlite:///ml.db\"}]'."
             ) from None
 
@@ -47,58 +64,99 @@ class MLflowLogger(Callback):
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)
-        line = [Metric(_key(name), value, now, run.env_steps) for name, value in metrics.items()]
-        self._send("log_batch", metrics=line)
+        self._unsent += [Metric(_key(key), one, now, run.env_steps) for key, one in metrics.items()]
+        if time.monotonic() >= self._next_batch or run.save_requested:
+            self._send(run)
 
     def on_end(self, run: ActiveRun) -> None:
+        self._send(run)
         status = "KILLED" if run.interrupted.is_set() else "FAILED" if run.error else "FINISHED"
-        self._send("set_terminated", status=status)
+        self._client.set_terminated(self._id, status=status)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"id": self._id}
+        if _has_secrets(self._uri) or isinstance(self._asked, Secret):
+            return {"id": self._id}
+        return {"id": self._id, "asked": self._asked and str(self._asked), "store": self._uri}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._id = state["id"]
+        if "store" in state and self._asked in (None, state["asked"]):
+            self._asked, self._uri = state["asked"], state["store"]
 
-    def _reopened(self) -> bool:
+    def _open(self, run: ActiveRun) -> None:
+        from mlflow import MlflowClient
+
+        client = MlflowClient(self._uri)
+        if not self._reopened(client):
+            self._create(client, run)
+        self._client = client
+
+    def _reopened(self, client: Any) -> bool:
         """Whether this is a resumed run that the store knows."""
         from mlflow import MlflowException
 
         try:
             if self._id is not None:
-                self._client.update_run(self._id, status="RUNNING")
+                client.update_run(self._id, status="RUNNING")
         except MlflowException as error:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             self._id = None
+            notice("MLflow's store does not hold this run, so the rest goes to a new one there.")
         return self._id is not None
 
-    def _create(self, run: ActiveRun) -> None:
+    def _create(self, client: Any, run: ActiveRun) -> None:
         from mlflow import MlflowException
         from mlflow.entities import Param
 
         try:
-            self._client.create_experiment(self._experiment)
+            client.create_experiment(self._experiment)
         except MlflowException as error:
             # Asking first would not do: a sweep's trials start together.
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        experiment = self._client.get_experiment_by_name(self._experiment)
-        created = self._client.create_run(
-            experiment.experiment_id, run_name=str(self._name or run.name)
-        )
+        experiment = client.get_experiment_by_name(self._experiment)
+        created = client.create_run(experiment.experiment_id, run_name=str(self._name or run.name))
         self._id = created.info.run_id
         params = [Param(_key(key), str(value)) for key, value in flat(run.record.config).items()]
-        self._client.log_batch(self._id, params=params)
+        client.log_batch(self._id, params=params)
 
-    def _send(self, method: str, **arguments: Any) -> None:
-        """A server that is down must not end the run."""
+    def _send(self, run: ActiveRun) -> None:
+        """What a server that is away did not get is sent once it is back."""
         from mlflow import MlflowException
 
         try:
-            getattr(self._client, method)(self._id, **arguments)
+            if self._client is None:
+                self._open(run)
+            while self._unsent:
+                batch = [self._unsent.popleft() for _ in range(min(BATCH, len(self._unsent)))]
+                try:
+                    self._client.log_batch(self._id, metrics=batch)
+                except MlflowException as error:
+                    if error.error_code != "INVALID_PARAMETER_VALUE":
+                        self._unsent.extendleft(reversed(batch))
+                    raise
         except MlflowException as error:
-            notice(f"MLflow missed a line ({error.error_code}). metrics.jsonl has them all.")
+            raise ConnectionError(_reason(error)) from None
+        finally:
+            self._next_batch = time.monotonic() + SECONDS_BETWEEN_BATCHES
+
+
+def _absolute(uri: str) -> str:
+    """A local store as any working folder finds it."""
+    scheme = next((one for one in (SQLITE, "file:") if uri.startswith(one)), "")
+    path = uri.removeprefix(scheme)
+    remote = not scheme and (":" in path or path == "databricks")
+    return uri if remote or path.startswith("/") else f"{scheme}{Path(path).absolute()}"
+
+
+def _has_secrets(uri: str) -> bool:
+    parts = urlsplit(uri)
+    return "@" in parts.netloc or bool(parts.query)
+
+
+def _reason(error: Exception) -> str:
+    return concealed(" ".join(str(error).split()))[:300]
 
 
 def _key(name: str) -> str:

@@ -17,10 +17,7 @@ from marl.training.callback import Callback, Metrics
 
 
 class TensorBoardLogger(Callback):
-    """Logs scalars, clips and the config as hyperparameters.
-
-    It writes in the loop's thread, so that a full disk is an error there and never a hang.
-    """
+    """Logs scalars, clips and the config as hyperparameters."""
 
     def on_start(self, run: ActiveRun) -> None:
         seconds, nanoseconds = divmod(time.time_ns(), 10**9)

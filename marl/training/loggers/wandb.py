@@ -29,7 +29,7 @@ class WandbLogger(Callback):
         ours: dict[str, Any] = {
             "project": os.environ.get("WANDB_PROJECT", "marl"),
             "name": os.environ.get("WANDB_NAME", run.name),
-            "dir": run.path,
+            "dir": os.environ.get("WANDB_DIR") or run.path,
             "config": run.record.config,
             "reinit": "create_new",
             # Capturing the console would fight the progress bar for it.
@@ -37,8 +37,8 @@ class WandbLogger(Callback):
         }
         resumed = {"id": self._id, "resume": "allow"} if self._id else {}
         try:
-            self._run: Any = wandb.init(**ours | self._options | resumed)
-        except (wandb.errors.Error, ValueError) as error:
+            self._run: Any = wandb.init(**ours | resumed | self._options)
+        except (wandb.errors.UsageError, wandb.errors.AuthenticationError, ValueError) as error:
             raise UserError(
                 f"Weights & Biases did not start: {' '.join(str(error).split())[:300]}\n"
                 "Run `wandb login`, or log offline: 'loggers=[{logger:wandb,mode:offline}]'."

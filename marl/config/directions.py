@@ -1,6 +1,8 @@
-"""Which way is better for each metric. Everything that ranks by a metric asks here."""
+"""Which way is better for each metric, and its range. All that ranks by a metric asks here."""
 
+import math
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 from marl.errors import UserError
@@ -32,6 +34,14 @@ def mode_of(metric: str, given: Mode | None, key: str) -> Mode:
     raise UserError(
         f"It is not known whether a higher {metric} is better. Add {key}=max or {key}=min."
     )
+
+
+def bounds(metric: str, values: Iterable[float]) -> tuple[float, float]:
+    """What a metric's mean lies within. A game's is read as a rate if all `values` could be one."""
+    if re.fullmatch(f"{_PREFIX}(game/.+|cut_short|competition/win_rate(/.+)?)", metric):
+        return (0, 1) if all(0 <= value <= 1 for value in values) else (-math.inf, math.inf)
+    never_negative = re.fullmatch(f"{_PREFIX}({_KNOWN['min']}|episode_length)", metric)
+    return (0 if never_negative else -math.inf), math.inf
 
 
 def sign(mode: Mode) -> int:

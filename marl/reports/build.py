@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ from marl import files
 from marl.config import validation
 from marl.errors import UserError, notice
 from marl.evaluation.settings import Watcher, unwatched
-from marl.reports import comparison, curves, data, figures, matches, tables
+from marl.reports import comparison, conditions, curves, data, figures, matches, tables
+from marl.reports.effective import with_defaults
 from marl.reports.final_scores import rescored
 from marl.reports.page import Chapter, page
 from marl.reports.runs import FINAL_EPISODES, Run, read_runs
 from marl.reports.settings import ReportSettings
-from marl.reports.study import Task, sort_runs, told_apart
+from marl.reports.study import Study, Task, choose_metric, sort_runs, told_apart
 
 DEFAULT_FILE = "report.html"
 LONGEST_FILE_NAME = 100
@@ -30,13 +32,11 @@ def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, An
     named = [path.resolve() for path in (*paths.values(), output) if path is not None]
     if len(set(named)) < len(named):
         raise UserError("Two of html, output, csv, curves and marl_eval are one file. Rename one.")
-    runs = _read(settings.runs)
-    scored, unscored = rescored(sort_runs(runs, settings.metric), settings, watch)
-    study = sort_runs([scored.get(run, run) for run in runs], settings.metric)
-    study.notes.extend(unscored)
+    study = _study(settings, watch)
+    runs = [run for task in study.tasks for run in task.runs]
     for note in study.notes:
         notice(note)
-    chapters = [_chapter(task, settings, watch) for task in study.tasks]
+    chapters = [_chapter(study, task, settings, watch) for task in study.tasks]
     overall = comparison.over_tasks(study, settings.seed)
 
     scores, changed = data.for_marl_eval(study)
@@ -63,10 +63,12 @@ def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, An
     result = {
         "files": paths,
         "metric": study.metric,
+        "mode": study.mode,
         "runs": [
             {"name": run.name, "path": run.path, "task": task.name, "method": method}
             | {"env_steps": run.env_steps, "score": run.score(study.metric)}
             | {"logged_score": run.last(study.metric), "final_episodes": run.last(FINAL_EPISODES)}
+            | {"diverged": run.diverged, **run.conditions}
             for task in study.tasks
             for run, method in task.runs.items()
         ],
@@ -89,6 +91,16 @@ def _folder(settings: ReportSettings, html: Path) -> Path | None:
     return files.output_path(str(folder / "scores.md"), "folder").parent
 
 
+def _study(settings: ReportSettings, watch: Watcher) -> Study:
+    runs, notes = with_defaults(_read(settings.runs), settings.trust)
+    metric = choose_metric(runs, settings.metric)
+    runs = [replace(run, conditions=conditions.of_run(run, metric, settings.trust)) for run in runs]
+    scored, unscored = rescored(sort_runs(runs, metric, settings.mode), settings, watch)
+    study = sort_runs([scored.get(run, run) for run in runs], metric, settings.mode)
+    study.notes.extend([*notes, *unscored])
+    return study
+
+
 def _read(given: Any) -> list[Run]:
     listed = given if isinstance(given, list | tuple) else [given]
     if not listed:
@@ -98,8 +110,8 @@ def _read(given: Any) -> list[Run]:
     return read_runs([place for place in places if not curves.is_curves(place)]) + stored
 
 
-def _chapter(task: Task, settings: ReportSettings, watch: Watcher) -> Chapter:
-    compared = comparison.on_task(task, settings.seed)
+def _chapter(study: Study, task: Task, settings: ReportSettings, watch: Watcher) -> Chapter:
+    compared = comparison.on_task(study, task, settings.seed)
     by_name = {method.name: method for method in task.methods}
     ranked = [by_name[method["name"]] for method in compared["methods"]]
     played = matches.play(ranked if settings.cross_play or settings.clip else [], settings, watch)

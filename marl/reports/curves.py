@@ -9,9 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from marl.checkpoints.finding import readable
+from marl.config.directions import DIVERGED
 from marl.errors import UserError, unknown
 from marl.reports.data import as_text
-from marl.reports.runs import FINAL_EPISODES, FINAL_SCORE, SCORE, Run, is_number
+from marl.reports.runs import (
+    FINAL_EPISODES,
+    FINAL_SCORE,
+    GREEDY_SHARE,
+    SCORE,
+    Run,
+    is_number,
+    without_usual,
+)
 from marl.reports.study import CURVES_KEY, Study, matters
 
 SHIPPED = "curves:"
@@ -31,7 +40,9 @@ def shipped() -> dict[str, Path]:
 def as_curves(study: Study) -> str:
     """The runs that count. A line's `settings` are given only where they change."""
     runs = [run for task in study.tasks for method in task.methods for run in method.runs]
-    wanted = dict.fromkeys(["seconds", study.metric, SCORE, FINAL_SCORE, FINAL_EPISODES])
+    wanted = dict.fromkeys(
+        ["seconds", study.metric, SCORE, FINAL_SCORE, FINAL_EPISODES, GREEDY_SHARE, DIVERGED]
+    )
     keys = [key for key in wanted if any(run.last(key) is not None for run in runs)]
     out, written = io.StringIO(), None
     writer = csv.writer(out, lineterminator="\n")
@@ -76,7 +87,7 @@ def _parsed(text: str, path: Path) -> list[Run]:
         if settings:
             config = {key: str(value) for key, value in json.loads(settings).items()}
         if name not in runs:
-            own = config | {"seed": seed or name, CURVES_KEY: path.stem}
+            own = without_usual(config) | {"seed": seed or name, CURVES_KEY: path.stem}
             runs[name] = Run(f"{path.stem}:{name}", path, own, [], finished=True)
         numbers = {key: float(cell) for key, cell in line.items() if cell}
         runs[name].rows.append({key: value for key, value in numbers.items() if is_number(value)})

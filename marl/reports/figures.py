@@ -16,9 +16,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from marl.config.directions import bounds
 from marl.reports.markup import Html, printable
 from marl.reports.study import Method
-from marl.stats.aggregates import seed_band
+from marl.stats.aggregates import FEWEST_SEEDS, seed_band
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with grey for its yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c8c8c")
@@ -107,15 +108,18 @@ def _bands(
 ) -> None:
     values = []
     for method in methods:
-        each, colour = [run.curve(metric, along) for run in method.runs], colours[method.name]
-        band = seed_band([(steps, heights) for steps, heights in each])
+        each, colour = method.curves(metric, along), colours[method.name]
+        limits = bounds(metric, np.hstack(each)[1])
+        band = seed_band([(steps, heights) for steps, heights in each], bounds=limits)
+        for curve in each if 1 < len(each) < FEWEST_SEEDS else ():
+            axes.plot(*curve, color=colour, alpha=0.35, linewidth=0.7)
         axes.fill_between(band.steps, band.low, band.high, color=colour, alpha=0.16, linewidth=0)
         axes.plot(band.steps, band.mean, color=colour, marker="o" if len(band.steps) < 3 else "")
         if not len(band.steps):
             # The seeds have no stretch in common, so each is shown by itself.
             axes.plot(*np.hstack(each), ".", color=colour)
         values += [curve[1] for curve in each]
-    # The band of two or three seeds can be so wide that it would flatten every curve.
+    # The band of a few seeds can be so wide that it would flatten every curve.
     seen = np.concatenate(values)
     if seen.size and (margin := 0.5 * np.ptp(seen)) > 1e-9 * np.abs(seen).max():
         low, high = axes.get_ylim()

@@ -1,21 +1,17 @@
 """The final score of each run, from a fresh and larger evaluation of its last checkpoint."""
 
-from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
-
-import numpy as np
 
 from marl.checkpoints import finding
 from marl.checkpoints.checkpoint import Checkpoint, load
 from marl.config.validation import MAX_EPISODES
 from marl.errors import GameError, UserError
+from marl.evaluation.scoring import score
 from marl.evaluation.settings import Watcher
-from marl.players.seating import without
-from marl.reports.runs import FINAL_EPISODES, FINAL_SCORE, SCORE, Run
+from marl.reports.runs import CAP, FINAL_EPISODES, FINAL_SCORE, SCORE, Run
 from marl.reports.settings import ReportSettings
 from marl.reports.study import Study
-from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
+from marl.rollouts.episode_runner import EvaluationRequest
 
 # By default a run gets TIMES its own evaluations' episodes, if it trained on as many in SECONDS.
 TIMES, SECONDS = 10, 10
@@ -43,7 +39,7 @@ def rescored(
         for run in runs:
             try:
                 checkpoint = load(run.path, settings.trust)
-                if checkpoint.env_steps < run.curve(SCORE)[0, -1]:
+                if checkpoint.env_steps < run.curve(SCORE)[0].max(initial=0):
                     raise UserError("Its last checkpoint is older than that score.")
                 # All the runs of a task are dealt the same games.
                 episodes = episodes or _usual_episodes(run, checkpoint)
@@ -54,19 +50,6 @@ def rescored(
                 failed.append((run.name, reason(error).replace(str(run.path), run.name)))
     more = f" (and {len(failed) - 1} more)" * (len(failed) > 1)
     return scored, [f"{name}{more} keeps its last logged score. {why}" for name, why in failed[:1]]
-
-
-def score(checkpoint: Checkpoint, request: EvaluationRequest, show: Callable[..., bool]) -> float:
-    """`evaluation/score`: each learning team's return against the run's rivals, averaged."""
-    record, returns = checkpoint.contents.record, []
-    with closing(EpisodeRunner(checkpoint.game, reference=False)) as runner:
-        runner.watch = show
-        for agents in record.teams.values():
-            own = checkpoint.pool(agents, greedy=False)
-            seating = [*checkpoint.frozen, own, *without(record.rivals, set(agents))]
-            played = runner.play(replace(request, seating=seating))
-            returns.append(played.mean_return(checkpoint.game.spec, agents).mean())
-    return float(np.mean(returns))
 
 
 def reason(error: Exception) -> str:
@@ -82,7 +65,7 @@ def _usual_episodes(run: Run, checkpoint: Checkpoint) -> int:
 
 
 def step_cap(run: Run) -> int | None:
-    return _count(run, "evaluation.max_episode_steps")
+    return _count(run, CAP)
 
 
 def _count(run: Run, key: str) -> int | None:

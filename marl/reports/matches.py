@@ -12,8 +12,9 @@ from marl.evaluation import video
 from marl.evaluation.match import arrange
 from marl.evaluation.settings import TournamentSettings, Watcher
 from marl.evaluation.tournament.tournament import tournament
+from marl.reports.conditions import played
 from marl.reports.final_scores import reason, step_cap
-from marl.reports.runs import Run
+from marl.reports.runs import GREEDY, Run
 from marl.reports.settings import ReportSettings
 from marl.reports.study import CURVES_KEY, Method
 from marl.rollouts.episode_runner import EvaluationRequest
@@ -26,10 +27,10 @@ CLIP_FRAMES = 200
 
 @dataclass
 class Matches:
-    """`cross_play` is a tournament's result, and `clip` a run's name with a GIF of it."""
+    """`cross_play` is a tournament's result, and `clip` a run's name, its manner and a GIF."""
 
     cross_play: dict[str, Any] | None = None
-    clip: tuple[str, bytes] | None = None
+    clip: tuple[str, str, bytes] | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -45,11 +46,12 @@ def play(ranked: Sequence[Method], settings: ReportSettings, watch: Watcher) -> 
     if runs and settings.clip:
         try:
             watch(0, 1, "Clips filmed")
+            loader = PlayerLoader(settings.trust, GREEDY in runs[0].config)
             match = arrange(loader, str(runs[0].path), {}, {})
             clip = video.record(
                 match.game, EvaluationRequest(match.seating, 1, settings.seed), CLIP_FRAMES
             )
-            matches.clip = runs[0].name, video.gif(clip)
+            matches.clip = runs[0].name, played(runs[0]), video.gif(clip)
         except (UserError, GameError) as error:
             matches.notes.append(f"There is no clip. {reason(error)}")
     return matches
@@ -90,19 +92,25 @@ def _labels(methods: Sequence[Method]) -> dict[Run, str]:
 def _cross_play(
     runs: Sequence[Run], labels: Mapping[Run, str], settings: ReportSettings, watch: Watcher
 ) -> dict[str, Any]:
-    players = [{"who": str(run.path), "name": labels[run]} for run in runs]
+    """Each run plays as in its own evaluations, which the result's `played` says by name."""
+    entrants = [(run, run.path, labels[run]) for run in runs]
     if len(runs) == 1:
-        players = [
-            {"who": str(folder), "name": f"{finding.steps_of(folder):,} steps"}
+        entrants = [
+            (runs[0], folder, f"{finding.steps_of(folder):,} steps")
             for folder in finding.checkpoints_of(runs[0].path)[1 - MOST_PLAYERS :]
         ]
+    players: list[dict[str, Any]] = [
+        {"who": str(path), "name": name, "greedy": GREEDY in run.config}
+        for run, path, name in entrants
+    ]
+    if len(runs) == 1:
         players.append({"who": "random", "name": "random"})
     length, rate = runs[0].last("episode_length"), runs[0].last("steps_per_second")
     affordable = SECONDS * rate / (length * len(players) ** 2) if length and rate else 0
     if settings.episodes is None and affordable < FEWEST_EPISODES:
         raise UserError("This game may take minutes to play. Add episodes=N to play it anyway.")
     episodes = settings.episodes or int(min(affordable, MOST_EPISODES))
-    return tournament(
+    result = tournament(
         TournamentSettings(
             players=players,
             episodes=episodes,
@@ -113,3 +121,6 @@ def _cross_play(
         ),
         watch,
     )
+    # Without a second run, the last player is the random one.
+    manners = [*(played(run) for run, _, _ in entrants), "sampled"]
+    return result | {"played": dict(zip(result["players"], manners, strict=False))}

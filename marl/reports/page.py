@@ -13,7 +13,7 @@ from marl.reports.matches import Matches
 from marl.reports.runs import Run
 from marl.reports.sections import Plots
 from marl.reports.study import Method, Study, Task, differing_keys
-from marl.reports.tables import number
+from marl.reports.tables import BETTER, number
 
 HEAD = Html(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -55,13 +55,14 @@ def page(
         for name, text, remark in attachments
         if len(text) <= LARGEST_ATTACHMENT
     ]
-    lead = tag("p", f"{summary}. The score is ", tag("code", study.metric), "; higher is better.")
+    better = f"; {BETTER[study.mode]}."
+    lead = tag("p", f"{summary}. The score is ", tag("code", study.metric), better)
     parts = [tag("header", tag("h1", title), lead, tag("nav", *links, class_="soft"))]
     if study.notes:
         parts.append(tag("ul", *(tag("li", note) for note in study.notes), class_="note"))
     if overall is not None:
         colours = sections.colours_for([method["name"] for method in overall["methods"]], names)
-        scale = "On each task, the lowest score that was seen is 0 and the highest is 1."
+        scale = "On each task, the worst score that was seen is 0 and the best is 1."
         ranking = sections.ranking(
             overall, colours, "normalised score", [], Plots("overall", drawings)
         )
@@ -94,14 +95,17 @@ def _chapter(chapter: Chapter, metric: str, names: Sequence[str], plots: Plots) 
 def _runs(study: Study) -> Html:
     rows = [
         [
-            *(run.name, task.name, method, run.config.get("seed", "")),
-            f"{run.env_steps:,}{'' if run.finished else ' (unfinished)'}",
+            *(run.name, task.name, method, run.conditions["played"], run.conditions["against"]),
+            run.config.get("seed", ""),
+            f"{run.env_steps:,}"
+            + (" (diverged)" if run.diverged else "" if run.finished else " (unfinished)"),
             *map(number, (run.last("seconds"), run.score(study.metric))),
         ]
         for task in study.tasks
         for run, method in task.runs.items()
     ]
-    return table(["Run", "Task", "Method", "Seed", "Env steps", "Seconds", "Score"], rows, texts=3)
+    texts = ["Run", "Task", "Method", "Played", "Against"]
+    return table([*texts, "Seed", "Env steps", "Seconds", "Score"], rows, len(texts))
 
 
 def _differences(study: Study) -> Html:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import yaml
 
 from marl.checkpoints import finding
 from marl.checkpoints.run_folder import CONFIG, METRICS, read_metrics
+from marl.config.directions import DIVERGED
 from marl.errors import UserError
 
 # Beyond this, a sum of squares overflows.
@@ -19,6 +20,8 @@ LARGEST = 1e100
 SCORE = "evaluation/score"
 # A fresh evaluation of a run's last checkpoint is added to its last line under these names.
 FINAL_SCORE, FINAL_EPISODES = "final/score", "final/episodes"
+CAP, AGAINST, GREEDY = "evaluation.max_episode_steps", "evaluation.against", "evaluation.greedy"
+GREEDY_SHARE = "evaluation/greedy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class Run:
         config: Each dotted key's value, as text. Empty if config.yaml cannot be read.
         rows: The logged lines by rising `env_steps`, with only their finite numbers.
         finished: It reached one of its `stop` limits, or has none that is known.
+        conditions: How it played for the report's metric, and against whom.
     """
 
     name: str
@@ -37,6 +41,11 @@ class Run:
     config: dict[str, str]
     rows: list[dict[str, float]]
     finished: bool
+    conditions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def diverged(self) -> bool:
+        return bool(self.last(DIVERGED))
 
     @property
     def env_steps(self) -> int:
@@ -87,7 +96,14 @@ def _read(name: str, path: Path) -> Run:
     by_step = {row["env_steps"]: row for row in numbers if "env_steps" in row}
     rows = [by_step[step] for step in sorted(by_step)]
     finished = bool(rows) and _reached_stop(config.get("stop"), rows, path)
-    return Run(name, path, dict(_flat(config)), rows, finished)
+    return Run(name, path, without_usual(dict(flat(config))), rows, finished)
+
+
+def without_usual(config: Mapping[str, str]) -> dict[str, str]:
+    """Leaves out what only says what would happen anyway, and so sets no run apart."""
+    frozen = any(key.startswith("players.") for key in config)
+    usual = {GREEDY: "false"} | ({} if frozen else {AGAINST: "random"})
+    return {key: value for key, value in config.items() if usual.get(key) != value}
 
 
 def _config(path: Path) -> dict[str, Any]:
@@ -102,12 +118,12 @@ def _config(path: Path) -> dict[str, Any]:
     return config if isinstance(config, dict) else {}
 
 
-def _flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in section.items():
         if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from flat(value, f"{prefix}{key}.")
         else:
-            text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+            text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=repr)
             yield prefix + key, value if isinstance(value, str) else text
 
 

@@ -14,7 +14,8 @@ from marl.reports.markup import Html, data_url, download, joined, table, tag
 from marl.reports.matches import Matches
 from marl.reports.runs import FINAL_EPISODES, SCORE
 from marl.reports.study import Method
-from marl.reports.tables import estimate
+from marl.reports.tables import estimate, seeds
+from marl.stats.aggregates import FEWEST_SEEDS
 
 MOST_PANELS = 6
 
@@ -45,12 +46,16 @@ def learning(
     drawn = [method for method in methods if method.name in colours]
     logged = dict.fromkeys(key for m in drawn for run in m.runs for row in run.rows for key in row)
     others = [k for start in ("return/team/", "game/") for k in logged if k.startswith(start)]
+    others = [key for key in others if key.count("/") < 2 or not key.endswith("/episodes")]
     panels = [(metric, along) for along in ("env_steps", "seconds") if along in logged]
     panels += [(other, "env_steps") for other in others if other != metric]
     caption = (
         "Lines are means over n seeds, and bands 95% intervals of the mean, cut off where they "
-        "leave the plot. One seed has no band."
+        f"leave the plot. With fewer than {FEWEST_SEEDS} seeds, thin lines show each one instead. "
+        "Evaluation is played as the next table says, and training explores."
     )
+    if any(run.diverged for method in drawn for run in method.runs):
+        caption += " A seed that diverged keeps its last value."
     if len(drawn) < len(methods):
         caption += f" The best {len(drawn)} of {len(methods)} methods are drawn."
     for key, along in panels[:MOST_PANELS]:
@@ -68,22 +73,8 @@ def ranking(
 ) -> Html:
     """`methods` gives the runs behind each estimate, on one task. Over several it is empty."""
     by_name, ranked = {method.name: method for method in methods}, compared["methods"]
-    header = [
-        "Method",
-        "Runs",
-        "IQM [95% interval]",
-        *(["Env steps", "Scored by"] if methods else []),
-    ]
-    rows = [
-        [one["name"], one["runs"], _estimate(one["iqm"], one["ci95"])]
-        + (
-            [_length(by_name[one["name"]]), _scored_by(by_name[one["name"]], metric)]
-            if methods
-            else []
-        )
-        for one in ranked
-    ]
-    parts = [tag("h3", "Final score"), table(header, rows)]
+    rows = [_cells(one, by_name.get(one["name"]), metric) for one in ranked]
+    parts = [tag("h3", "Final score"), table([*rows[0]], [[*row.values()] for row in rows], 3)]
     points = {name: method.scores for name, method in by_name.items()}
     estimates = [
         Estimate(name, one["iqm"], one["ci95"], colours[name], points.get(name, ()))
@@ -93,14 +84,15 @@ def ranking(
     if sum(one["runs"] for one in ranked) > 1:
         caption = (
             "The interquartile mean (IQM) of the runs' final scores, with a 95% bootstrap interval "
-            "over seeds, stratified by task and widened for few seeds. One seed has no interval."
+            "over seeds, stratified by task and widened for few seeds. "
+            f"Fewer than {FEWEST_SEEDS} seeds have no interval."
         )
         caption += " Dots are runs." if methods else ""
         draw = partial(figures.intervals, estimates, figures.title_of(metric))
         parts.append(plots.show("iqm", draw, caption))
     chances = [
         Estimate(
-            "{of} > {over}: {probability:.2f}".format(**one),
+            "{of} beats {over}: {probability:.2f}".format(**one),
             one["probability"],
             one["ci95"],
             colour,
@@ -110,7 +102,7 @@ def ranking(
     ]
     if chances:
         caption = (
-            "The chance that a run of the first method scores above a run of the second, with a "
+            "The chance that a run of the first method does better than a run of the second, with a "
             "95% interval. Where the interval covers 0.5, these seeds do not tell them apart."
         )
         title = "Probability of improvement"
@@ -122,9 +114,9 @@ def ranking(
 def played(matches: Matches, plots: Plots) -> Html:
     parts = [] if matches.cross_play is None else _cross_play(matches.cross_play, plots)
     if matches.clip is not None:
-        name, gif = matches.clip
+        name, how, gif = matches.clip
         picture = tag("img", src=data_url("image/gif", gif), alt=f"An episode of {name}")
-        caption = tag("figcaption", f"One episode of {name}, from its latest checkpoint.")
+        caption = tag("figcaption", f"One episode of {name}, from its latest checkpoint ({how}).")
         parts += [tag("h3", "Clip"), tag("figure", picture, caption)]
     return joined([*parts, *(tag("p", note, class_="note") for note in matches.notes)])
 
@@ -146,28 +138,51 @@ def _cross_play(result: Mapping[str, Any], plots: Plots) -> list[Html]:
     picture = plots.show("cross_play", draw, caption)
     if partners:
         header, keys = (
-            ["Player", "With itself", "With others", "Gap"],
+            ["Player", "Played", "With itself", "With others", "Gap"],
             ("self_play", "cross_play", "gap"),
         )
         rows = [
-            [name, *(_estimate(one[key]["mean"], one[key]["ci95"]) for key in keys)]
+            [
+                name,
+                result["played"][name],
+                *(_estimate(one[key]["mean"], one[key]["ci95"]) for key in keys),
+            ]
             for name, one in result["partners"].items()
         ]
     else:
-        header, weights = ["Player", "Elo [95% interval]", "Nash weight"], result["nash"]["weights"]
+        header, weights = (
+            ["Player", "Played", "Elo [95% interval]", "Nash weight"],
+            result["nash"]["weights"],
+        )
         rows = [
             [
                 name,
+                result["played"][name],
                 "{:z.0f} [{:z.0f}, {:z.0f}]".format(elo["mean"], *elo["ci95"]),
                 f"{weights[name]:z.2f}",
             ]
             for name, elo in sorted(result["elo"].items(), key=lambda item: -item[1]["mean"])
         ]
-    parts = [tag("h3", "Cross-play"), tag("div", picture, table(header, rows), class_="beside")]
+    parts = [tag("h3", "Cross-play"), tag("div", picture, table(header, rows, 2), class_="beside")]
     if cycle := result.get("cycle"):
         chain = " beats ".join([*cycle, cycle[0]])
         parts.append(tag("p", f"The results are cyclic, so Elo misleads: {chain}.", class_="note"))
     return parts
+
+
+def _cells(one: Mapping[str, Any], method: Method | None, metric: str) -> dict[str, object]:
+    """A method's line of the table, by heading."""
+    cells = {"Method": one["name"], "Played": one["played"], "Against": one["against"]}
+    cells |= {"Runs": one["runs"], "Diverged": one["diverged"], "Left out": one["left_out"]}
+    cells["IQM [95% interval]"] = _estimate(one["iqm"], one["ci95"])
+    if method is None:
+        return cells | {"Seeds' scores": seeds(one["scores"])}
+    return cells | {
+        "Mean [95% interval]": _estimate(one["mean"], one["mean_ci95"]),
+        "Seeds' scores": seeds(one["scores"]),
+        "Env steps": _length(method),
+        "Scored by": _scored_by(method, metric),
+    }
 
 
 def _figure(figure: Figure, name: str, caption: str) -> Html:
@@ -190,4 +205,5 @@ def _scored_by(method: Method, metric: str) -> str:
 def _length(method: Method) -> str:
     steps = sorted({run.env_steps for run in method.runs})
     span = f"{steps[0]:,}" + (f" to {steps[-1]:,}" if len(steps) > 1 else "")
-    return span if method.runs[0].finished else f"{span} (unfinished)"
+    ended = all(run.finished or run.diverged for run in method.runs)
+    return span if ended else f"{span} (unfinished)"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from marl.config.directions import Mode
 from marl.config.validation import MAX_EPISODES, Episodes, Range, Seed
 
 
@@ -22,7 +23,9 @@ class ReportSettings:
     runs: Any = "runs"
     """A run, a folder of runs, a pattern, a curves file or curves:NAME, or a list of those."""
     metric: str | None = None
-    """The key of metrics.jsonl to compare by, higher being better. null: evaluation/score."""
+    """The key of metrics.jsonl to compare by. null: evaluation/score."""
+    mode: Mode | None = None
+    """Whether its highest value is the best, or its lowest. null: as a built-in metric has it."""
     title: str | None = None
     """The page's heading. null: the run's or the games' names."""
     html: str | None = None

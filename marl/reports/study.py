@@ -1,15 +1,28 @@
 """Sorts runs into tasks, and within each into methods, whose runs are seeds of one config."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from marl.config.directions import Mode, mode_of, sign
 from marl.errors import unknown
-from marl.reports.runs import SCORE, Run
+from marl.reports.runs import AGAINST, CAP, GREEDY, SCORE, Run
 
 # These change what a score means, so runs that differ in them are not compared directly.
 GAME_KEYS = ("env.name", "env.factory", "env.id")
-TASK_KEYS = (*GAME_KEYS, "env.kwargs", "env.wrappers", "env.teams", "players", "evaluation.against")
+TASK_KEYS = (
+    *GAME_KEYS,
+    "env.kwargs",
+    "env.wrappers",
+    "env.teams",
+    "env.metrics",
+    "players",
+    AGAINST,
+    CAP,
+)
 # These change nothing that is learned.
 INCIDENTAL_KEYS = (
     *("seed", "run_dir", "trust", "ray", "checkpoints", "evaluation", "loggers", "extra"),
@@ -33,13 +46,27 @@ class Method:
         name: Has every setting that differs from another method's on this task.
         general_name: Leaves out what differs only between algorithms, which each game may tune
             for itself. It matches the method with its like on other tasks.
-        runs, scores: Those that count, and what they are ranked by.
+        runs, scores: Those that count, and what they are ranked by. One that diverged has the
+            score of its last good weights, or with none the worst that any run logged on the task.
+        left_out: How many of its seeds do not count, as they are unfinished or have no score.
     """
 
     name: str
     general_name: str
     runs: list[Run]
     scores: list[float]
+    left_out: int
+
+    def curves(self, metric: str, along: str = "env_steps") -> list[np.ndarray]:
+        """Each run's. One that diverged keeps its last value for as long as the others go on."""
+        each = [run.curve(metric, along) for run in self.runs]
+        end = max((curve[0, -1] for curve in each if curve.size), default=0)
+        return [
+            np.c_[curve, [end, curve[1, -1]]]
+            if run.diverged and curve.size and curve[0, -1] < end
+            else curve
+            for run, curve in zip(self.runs, each, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -54,13 +81,15 @@ class Task:
 @dataclass(frozen=True)
 class Study:
     metric: str
+    mode: Mode
     tasks: list[Task]
     notes: list[str]
 
 
-def sort_runs(runs: Sequence[Run], metric: str | None) -> Study:
-    metric, notes = _choose_metric(runs, metric), list[str]()
-    by_task = _grouped(runs, lambda run: _settings(run, _defines_task))
+def sort_runs(runs: Sequence[Run], metric: str | None, mode: Mode | None = None) -> Study:
+    metric, notes = choose_metric(runs, metric), list[str]()
+    mode = mode_of(metric, mode, "mode")
+    by_task = grouped(runs, lambda run: _settings(run, _defines_task))
     # Beside runs of the user's own, curves are drawn only for the tasks of those runs.
     own = [task for task in by_task if any(CURVES_KEY not in run.config for run in task)]
     for name in dict.fromkeys(run.config.get(CURVES_KEY) for run in runs if own):
@@ -72,17 +101,20 @@ def sort_runs(runs: Sequence[Run], metric: str | None) -> Study:
     tasks = []
     for task_name, members in zip(_task_names(by_task), by_task, strict=True):
         methods, names = [], dict[Run, str]()
-        alike = _grouped(members, lambda run: _settings(run, _defines_method) or run.name)
+        alike = grouped(members, lambda run: _settings(run, _defines_method) or run.name)
         firsts = [seeds[0] for seeds in alike]
+        logged = np.concatenate([run.curve(metric)[1] for run in members]).tolist()
+        worst = min(logged, key=lambda value: sign(mode) * value, default=None)
         short = _names(firsts, general, [])
         full = _names(firsts, general, _shared_and_differing(firsts))
         for seeds, name, general_name in zip(alike, full, short, strict=True):
             names |= dict.fromkeys(seeds, name)
-            if counted := _counted(seeds, metric, notes):
-                scores = [run.score(metric) or 0.0 for run in counted]
-                methods.append(Method(name, general_name, counted, scores))
+            if counted := _counted(seeds, metric, worst is not None, notes):
+                scores = [worst if (own := run.score(metric)) is None else own for run in counted]
+                left_out = len({_seed(run) for run in seeds}) - len(counted)
+                methods.append(Method(name, general_name, counted, scores, left_out))
         tasks.append(Task(task_name, methods, {run: names[run] for run in members}))
-    return Study(metric, tasks, notes)
+    return Study(metric, mode, tasks, notes)
 
 
 def differing_keys(runs: Iterable[Run]) -> list[str]:
@@ -96,7 +128,7 @@ def matters(key: str) -> bool:
     return _defines_task(key) or _defines_method(key)
 
 
-def _choose_metric(runs: Sequence[Run], wanted: str | None) -> str:
+def choose_metric(runs: Sequence[Run], wanted: str | None) -> str:
     logged = dict.fromkeys(key for run in runs for row in run.rows for key in row)
     if wanted is not None and wanted not in logged:
         raise unknown("metric", wanted, logged)
@@ -104,15 +136,15 @@ def _choose_metric(runs: Sequence[Run], wanted: str | None) -> str:
     return wanted or (SCORE if SCORE in logged or not fallbacks else fallbacks[0])
 
 
-def _counted(seeds: Sequence[Run], metric: str, notes: list[str]) -> list[Run]:
-    """One run for each seed, and no unfinished one beside finished ones."""
-    scored = [run for run in seeds if run.last(metric) is not None]
+def _counted(seeds: Sequence[Run], metric: str, any_logged: bool, notes: list[str]) -> list[Run]:
+    """One run for each seed, and beside finished ones no unfinished one, unless it diverged."""
+    scored = [run for run in seeds if run.last(metric) is not None or (run.diverged and any_logged)]
     counted: dict[str, Run] = {}
     for run in sorted(seeds, key=lambda run: -run.env_steps):
-        seed = run.config.get("seed", run.name)
+        seed = _seed(run)
         if run not in scored:
             notes.append(f"{run.name} has not logged {metric}, and is not counted.")
-        elif not run.finished and any(other.finished for other in scored):
+        elif not (run.finished or run.diverged) and any(other.finished for other in scored):
             notes.append(
                 f"{run.name} is unfinished at {run.env_steps:,} steps, and is not counted."
             )
@@ -120,7 +152,14 @@ def _counted(seeds: Sequence[Run], metric: str, notes: list[str]) -> list[Run]:
             notes.append(
                 f"{run.name} repeats the seed of {counted[seed].name}, and is not counted."
             )
+        elif run.diverged:
+            score = "the task's worst value" if run.last(metric) is None else "its last good score"
+            notes.append(f"{run.name} diverged at {run.env_steps:,} steps, and has {score}.")
     return [run for run in seeds if run in counted.values()]
+
+
+def _seed(run: Run) -> str:
+    return run.config.get("seed", run.name)
 
 
 def _task_names(by_task: Sequence[Sequence[Run]]) -> list[str]:
@@ -142,7 +181,7 @@ def _general_keys(by_task: Sequence[Sequence[Run]]) -> dict[Any, list[str]]:
     varied: dict[Any, list[str]] = {None: [CHOICES[0]]}
     for members in by_task:
         varied[None] += [key for key in differing_keys(members) if key in CHOICES]
-        for family in _grouped(members, _family):
+        for family in grouped(members, _family):
             keys = filter(_defines_method, differing_keys(family))
             varied.setdefault(_family(family[0]), []).extend(keys)
     return varied
@@ -209,7 +248,11 @@ def _file_name(plugin: str) -> str:
 
 
 def _value(config: Mapping[str, str], key: str) -> str | None:
-    return None if config.get(key) in EMPTY else config.get(key)
+    """A game's argument may mean something by being empty, and 6.0 is the same as 6."""
+    value = config.get(key)
+    if value is None or (value in EMPTY and not key.startswith("env.kwargs.")):
+        return None
+    return value.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", value) else value
 
 
 def _family(run: Run) -> tuple[str | None, ...]:
@@ -221,16 +264,16 @@ def _defines_task(key: str) -> bool:
 
 
 def _defines_method(key: str) -> bool:
-    return not any(f"{key}.".startswith(f"{one}.") for one in (*TASK_KEYS, *INCIDENTAL_KEYS))
+    others = (*TASK_KEYS, *INCIDENTAL_KEYS)
+    return key == GREEDY or not any(f"{key}.".startswith(f"{one}.") for one in others)
 
 
 def _settings(run: Run, wanted: Callable[[str], bool]) -> frozenset[tuple[str, str]]:
-    return frozenset(
-        item for item in run.config.items() if wanted(item[0]) and item[1] not in EMPTY
-    )
+    values = ((key, _value(run.config, key)) for key in run.config if wanted(key))
+    return frozenset((key, value) for key, value in values if value is not None)
 
 
-def _grouped(runs: Iterable[Run], key: Callable[[Run], Any]) -> list[list[Run]]:
+def grouped(runs: Iterable[Run], key: Callable[[Run], Any]) -> list[list[Run]]:
     groups: dict[Any, list[Run]] = {}
     for run in runs:
         groups.setdefault(key(run), []).append(run)

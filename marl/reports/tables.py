@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 
 from marl.reports.markup import printable
+from marl.stats.aggregates import MOST_SEEDS_SHOWN
 
-HEADER = ("Task", "Method", "Runs", "IQM", "95% interval")
+HEADER = (
+    *("Task", "Method", "Runs", "IQM", "95% interval", "Mean", "Seeds' scores"),
+    *("Diverged", "Left out", "Played", "Against"),
+)
+# The columns that hold numbers.
+NUMBERS = range(2, 9)
+BETTER = {"max": "higher is better", "min": "lower is better"}
 LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -35,7 +42,7 @@ def number(value: float | None, scale: float = 0) -> str:
 
 
 def estimate(value: float, interval: Sequence[float]) -> tuple[str, str]:
-    """A value and its interval, with the same decimals. One seed's interval is empty."""
+    """A value and its interval, with the same decimals. With few seeds that is empty."""
     scale = np.nanmax(np.abs([value, *interval]))
     middle, low, high = (number(one, scale) for one in (value, *interval))
     return middle, f"[{low}, {high}]" if low else ""
@@ -43,20 +50,29 @@ def estimate(value: float, interval: Sequence[float]) -> tuple[str, str]:
 
 def markdown(tasks: Mapping[str, Mapping[str, Any]]) -> str:
     """`tasks` has each task's comparison, by its name."""
-    lines: list[tuple[str, ...]] = [HEADER, ("---", "---", "---:", "---:", "---:")]
+    lines = [list(HEADER), ["---:" if place in NUMBERS else "---" for place in range(len(HEADER))]]
     for task, compared in tasks.items():
-        lines += [(*map(markdown_text, row[:2]), *row[2:]) for row in _rows(task, compared)]
+        lines += [
+            [cell if place in NUMBERS else markdown_text(cell) for place, cell in enumerate(row)]
+            for row in rows(task, compared)
+        ]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def latex(tasks: Mapping[str, Mapping[str, Any]]) -> str:
     """A tabular that needs no package."""
-    lines = [r"\begin{tabular}{llrrr}", r"\hline", " & ".join(map(latex_text, HEADER)) + r" \\"]
+    columns = "".join("r" if place in NUMBERS else "l" for place in range(len(HEADER)))
+    lines = [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\hline",
+        " & ".join(map(latex_text, HEADER)) + r" \\",
+    ]
     for task, compared in tasks.items():
         lines.append(r"\hline")
-        for row in _rows(task, compared):
-            numbers = [re.sub(r",(?=\d)", "{,}", cell) for cell in row[2:]]
-            cells = [*map(latex_text, row[:2]), *(f"${cell}$" if cell else "" for cell in numbers)]
+        for row in rows(task, compared):
+            cells = [
+                (_maths if place in NUMBERS else latex_text)(cell) for place, cell in enumerate(row)
+            ]
             lines.append(" & ".join(cells) + r" \\")
     return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
 
@@ -70,8 +86,24 @@ def latex_text(name: str) -> str:
     return "".join(LATEX.get(character, character) for character in printable(name))
 
 
-def _rows(task: str, compared: Mapping[str, Any]) -> list[tuple[str, ...]]:
+def rows(task: str, compared: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    """The cells under `HEADER`."""
     return [
-        (task, one["name"], str(one["runs"]), *estimate(one["iqm"], one["ci95"]))
+        (
+            *(task, one["name"], str(one["runs"]), *estimate(one["iqm"], one["ci95"])),
+            " ".join(estimate(one["mean"], one["mean_ci95"])).strip() if "mean" in one else "",
+            *(seeds(one["scores"]), str(one["diverged"]), str(one["left_out"])),
+            *(one["played"], one["against"]),
+        )
         for one in compared["methods"]
     ]
+
+
+def seeds(scores: Sequence[float]) -> str:
+    """Each seed's score, unless there are too many to read."""
+    shown = scores if len(scores) <= MOST_SEEDS_SHOWN else ()
+    return "; ".join(number(score, max(map(abs, scores))) for score in shown)
+
+
+def _maths(cell: str) -> str:
+    return "${}$".format(re.sub(r",(?=\d)", "{,}", cell)) if cell else ""

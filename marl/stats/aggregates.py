@@ -16,11 +16,17 @@ from scipy.special import ndtri, stdtrit
 from marl.stats.intervals import TAILS, mean_interval
 
 RESAMPLES = 2000
+# Fewer seeds get no interval: where each either solves a task or fails, they too often all agree.
+FEWEST_SEEDS = 5
+# Up to this many, each seed's score is shown.
+MOST_SEEDS_SHOWN = 10
+Bounds = tuple[float, float]
+UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
 class Band:
-    """The mean of several learning curves at each of `steps`. One curve has NaN bounds."""
+    """The mean of several learning curves at each of `steps`. Too few have NaN bounds."""
 
     steps: np.ndarray
     mean: np.ndarray
@@ -28,22 +34,31 @@ class Band:
     high: np.ndarray
 
 
-def interquartile_mean(scores: Sequence[ArrayLike], seed: int = 0) -> tuple[float, float, float]:
+def seed_mean(scores: ArrayLike, bounds: Bounds = UNBOUNDED) -> tuple[float, float, float]:
+    """(mean, low, high) over one task's seeds: Student's interval, cut to the metric's `bounds`."""
+    mean, *ends = mean_interval(scores)
+    low, high = np.clip(ends, *bounds).tolist()
+    return (mean, low, high) if np.size(scores) >= FEWEST_SEEDS else (mean, math.nan, math.nan)
+
+
+def interquartile_mean(
+    scores: Sequence[ArrayLike], seed: int = 0, bounds: Bounds = UNBOUNDED
+) -> tuple[float, float, float]:
     """(estimate, low, high) for the mean of the middle half of all the runs.
 
-    The bootstrap redraws the seeds within each task. With one seed a task the bounds are NaN.
+    The bootstrap redraws the seeds within each task. With too few, the interval is NaN.
     """
     tasks = [np.asarray(task, float).ravel() for task in scores]
     runs = np.concatenate(tasks)
     estimate, freedom = float(_middle_mean(runs)), len(runs) - len(tasks)
-    if not freedom:
+    if freedom < FEWEST_SEEDS - 1:
         return estimate, math.nan, math.nan
     rng = np.random.default_rng(seed)
     redrawn = np.hstack([rng.choice(task, (RESAMPLES, len(task))) for task in tasks])
     ends = np.quantile(_middle_mean(redrawn), TAILS)
     # A plain bootstrap of a few seeds is far too narrow. Stretch it as Student's t does the normal.
     stretch = math.sqrt(len(runs) / freedom) * stdtrit(freedom, TAILS[1]) / ndtri(TAILS[1])
-    low, high = estimate + stretch * (ends - estimate)
+    low, high = np.clip(estimate + stretch * (ends - estimate), *bounds)
     return estimate, float(low), float(high)
 
 
@@ -73,7 +88,9 @@ def probability_of_improvement(
     return estimate, low, high
 
 
-def seed_band(curves: Sequence[tuple[ArrayLike, ArrayLike]], points: int = 200) -> Band:
+def seed_band(
+    curves: Sequence[tuple[ArrayLike, ArrayLike]], points: int = 200, bounds: Bounds = UNBOUNDED
+) -> Band:
     """A band from each seed's (rising steps, values), at no more than `points` steps.
 
     It spans only the steps that every seed reached, or the mean would jump where one ends. Values
@@ -88,7 +105,7 @@ def seed_band(curves: Sequence[tuple[ArrayLike, ArrayLike]], points: int = 200) 
     if len(steps) > points:
         steps = np.linspace(steps[0], steps[-1], points)
     values = np.array([np.interp(steps, table[0], table[1]) for table in tables])
-    return Band(steps, *np.reshape([mean_interval(column) for column in values.T], (-1, 3)).T)
+    return Band(steps, *np.reshape([seed_mean(column, bounds) for column in values.T], (-1, 3)).T)
 
 
 def _middle_mean(runs: np.ndarray) -> np.ndarray:

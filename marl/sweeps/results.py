@@ -9,9 +9,10 @@ import yaml
 
 from marl import files
 from marl.config import overrides
+from marl.config.directions import bounds, sign
 from marl.config.resources import RayConfig
 from marl.config.training import TrainConfig
-from marl.stats.intervals import mean_interval
+from marl.stats.aggregates import seed_mean
 from marl.sweeps.state import State, SweepState, Trial
 
 BEST = "best.yaml"
@@ -19,9 +20,8 @@ BEST = "best.yaml"
 
 def ranked(state: SweepState) -> list[Trial]:
     """Best first. A score from part of a run never ranks above one from a whole run."""
-    sign = -1 if state.options.mode == "max" else 1
-    order = get_args(State)
-    return sorted(state.trials, key=lambda one: (order.index(one.state), sign * (one.score or 0)))
+    order, way = get_args(State), sign(state.options.require_mode())
+    return sorted(state.trials, key=lambda one: (order.index(one.state), -way * (one.score or 0)))
 
 
 def summary(folder: Path, state: SweepState) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def _value(text: str) -> Any:
 
 
 def _described(folder: Path, state: SweepState, trial: Trial) -> dict[str, Any]:
-    scores = [score for score in trial.scores if score is not None]
+    scores = [score for score in trial.scores if score is not None and trial.state == "finished"]
     runs = [folder / trial.run_name(repeat) for repeat in range(len(trial.scores))]
     words = [w for w in state.space.words(trial.point) if not w.startswith("ray.address=")]
     return {
@@ -59,7 +59,7 @@ def _described(folder: Path, state: SweepState, trial: Trial) -> dict[str, Any]:
         "state": trial.state,
         "values": {key: _value(text) for key, text in trial.point.items()},
         "score": trial.score,
-        "ci95": mean_interval(scores if trial.state == "finished" else [])[1:],
+        "ci95": seed_mean(scores, bounds(state.options.metric, scores))[1:],
         "scores": trial.scores,
         "runs": [run for run in runs if run.is_dir()],
         "command": shlex.join(["marl", "train", *words]),

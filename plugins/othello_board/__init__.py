@@ -52,7 +52,7 @@ def _scores(env: OthelloBoard) -> dict[str, float]:
 
 othello_board = EnvPlugin(
     make=_make,
-    arguments=lambda: ("reward", "random_opening", "render_mode"),
+    arguments=lambda: vars(Rules()) | {"render_mode": None},
     twin=_twin,
     groups=lambda agents: {"player": agents},
     teams=lambda agents: {"first": agents[:1], "second": agents[1:]},

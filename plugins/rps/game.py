@@ -12,15 +12,22 @@ from marl_plugins.rps.twin import RpsTwin
 MAX_ROUNDS = 1_000_000
 
 
-def _sizes(num_actions: Any = 3, max_cycles: Any = 15, **_: Any) -> tuple[int, int]:
-    """The numbers of throws and of rounds. The defaults are upstream's."""
+# As upstream has them.
+DEFAULTS = {"num_actions": 3, "max_cycles": 15, "render_mode": None, "screen_height": 800}
+
+
+def _sizes(**kwargs: Any) -> tuple[int, int]:
+    """The numbers of throws and of rounds."""
+    given = DEFAULTS | kwargs
     return (
-        throw_count("env.kwargs.num_actions", num_actions),
-        whole_number("env.kwargs.max_cycles", max_cycles, 1, MAX_ROUNDS),
+        throw_count("env.kwargs.num_actions", given["num_actions"]),
+        whole_number("env.kwargs.max_cycles", given["max_cycles"], 1, MAX_ROUNDS),
     )
 
 
-def _make(render_mode: str | None = None, screen_height: Any = 800, **sizes: Any) -> Any:
+def _make(
+    render_mode: str | None = None, screen_height: Any = DEFAULTS["screen_height"], **sizes: Any
+) -> Any:
     num_actions, rounds = _sizes(**sizes)
     height = whole_number("env.kwargs.screen_height", screen_height, 50, 4000)
     return pettingzoo.make(
@@ -50,7 +57,7 @@ def _keys(**kwargs: Any) -> dict[tuple[str, ...], int]:
 
 rps = EnvPlugin(
     make=_make,
-    arguments=lambda: ("num_actions", "max_cycles", "render_mode", "screen_height"),
+    arguments=lambda: DEFAULTS,
     twin=_twin,
     teams=lambda agents: {agent: [agent] for agent in agents},
     # Upstream's state holds the move that the first player has made and the second has not seen.

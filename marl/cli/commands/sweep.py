@@ -60,7 +60,12 @@ def _text(value: Any) -> str:
 
 
 def _score(trial: Mapping[str, Any]) -> str:
-    return terminal.with_interval({"mean": trial["score"], "ci95": trial["ci95"]}, ".5g")
+    from marl.stats.aggregates import MOST_SEEDS_SHOWN
+
+    text = terminal.with_interval({"mean": trial["score"], "ci95": trial["ci95"]}, ".5g")
+    if trial["state"] == "finished" and 1 < len(trial["scores"]) <= MOST_SEEDS_SHOWN:
+        text += f" (seeds: {', '.join(f'{score:.5g}' for score in trial['scores'])})"
+    return text
 
 
 command = Command("Search hyperparameters on Ray Tune", SweepSettings, run)

@@ -1,0 +1,60 @@
+"""How a run's policies played when a metric was measured, and against whom."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+
+from marl import registry
+from marl.algorithms.plugin import load_algorithm
+from marl.checkpoints.checkpoint import load
+from marl.errors import UserError
+from marl.evaluation import scoring
+from marl.reports.runs import GREEDY, GREEDY_SHARE, SCORE, Run
+
+UNKNOWN = "not recorded"
+Conditions = dict[str, str]
+
+
+def of_run(run: Run, metric: str, trust: bool) -> Conditions:
+    """In words, under the keys `played` and `against`."""
+    if not metric.startswith("evaluation/"):
+        snapshots = run.config.get("competition.name", "none") != "none"
+        return {"played": "exploring, in training", "against": _table(run, snapshots)}
+    if metric.endswith(("/exploitability", "/nash_conv")):
+        return {"played": played(run), "against": "a best response"}
+    if metric != SCORE and not metric.startswith("evaluation/against/"):
+        return {"played": played(run), "against": _table(run)}
+    with contextlib.suppress(UserError):
+        return dict(scoring.conditions(load(run.path, trust)))
+    logged = any(key.startswith("evaluation/against/") for row in run.rows for key in row)
+    rivals = _words(run, "evaluation.against") or ("random" if logged else "")
+    return {"played": played(run), "against": rivals or _table(run)}
+
+
+def pooled(each: Iterable[Mapping[str, str]]) -> Conditions:
+    """Those of several runs, or of a method on several tasks."""
+    rows = list(each)
+    return {key: " or ".join(dict.fromkeys(row[key] for row in rows)) for key in rows[0]}
+
+
+def played(run: Run) -> str:
+    """In evaluation. A policy of action values, or a deterministic one, is always greedy."""
+    share = 1 if GREEDY in run.config else run.last(GREEDY_SHARE)
+    if share is None and (name := run.config.get("algorithm.name")) in registry.names("algorithm"):
+        with contextlib.suppress(UserError):
+            share = load_algorithm(name).head in ("q", "deterministic")
+    return {None: UNKNOWN, 0: "sampled", 1: "greedy"}.get(share, "greedy and sampled")
+
+
+def _table(run: Run, snapshots: bool = False) -> str:
+    """Who else is at the table when the learners play together."""
+    others = [_words(run, "players"), "past snapshots" * snapshots]
+    return f"with {' and '.join(filter(None, others)) or 'itself'}" if run.config else UNKNOWN
+
+
+def _words(run: Run, section: str) -> str:
+    given = {k: v for k, v in run.config.items() if f"{k}.".startswith(f"{section}.")}
+    return ", ".join(
+        value if key == section else f"{key.removeprefix(f'{section}.')}={value}"
+        for key, value in given.items()
+        if value != "null"
+    )

@@ -95,8 +95,8 @@ def _study(settings: ReportSettings, watch: Watcher) -> Study:
     runs, notes = with_defaults(_read(settings.runs), settings.trust)
     metric = choose_metric(runs, settings.metric)
     runs = [replace(run, conditions=conditions.of_run(run, metric, settings.trust)) for run in runs]
-    scored, unscored = rescored(sort_runs(runs, metric, settings.mode), settings, watch)
-    study = sort_runs([scored.get(run, run) for run in runs], metric, settings.mode)
+    scored, unscored = rescored(sort_runs(runs, settings.metric, settings.mode), settings, watch)
+    study = sort_runs([scored.get(run, run) for run in runs], settings.metric, settings.mode)
     study.notes.extend([*notes, *unscored])
     return study
 

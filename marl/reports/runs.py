@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from marl.checkpoints import finding
-from marl.checkpoints.run_folder import CONFIG, METRICS, read_metrics
+from marl.checkpoints.run_folder import CONFIG, METRICS, read_file, read_metrics
 from marl.config.directions import DIVERGED
 from marl.errors import UserError
 
@@ -108,7 +108,7 @@ def without_usual(config: Mapping[str, str]) -> dict[str, str]:
 
 def _config(path: Path) -> dict[str, Any]:
     try:
-        text = (path / CONFIG).read_bytes() if (path / CONFIG).is_file() else b""
+        text = read_file(path, CONFIG)
         # marl writes no aliases, and a few lines of them can stand for billions of values.
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
             return {}

@@ -102,7 +102,7 @@ def ranking(
     ]
     if chances:
         caption = (
-            "The chance that a run of the first method does better than a run of the second, with a "
+            "The chance that a run of the first method beats a run of the second, with a "
             "95% interval. Where the interval covers 0.5, these seeds do not tell them apart."
         )
         title = "Probability of improvement"

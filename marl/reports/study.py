@@ -27,7 +27,7 @@ TASK_KEYS = (
 INCIDENTAL_KEYS = (
     *("seed", "run_dir", "trust", "ray", "checkpoints", "evaluation", "loggers", "extra"),
     *("resources.threads", "resources.auto_runners", "resources.evaluation_runners"),
-    "resources.runner_timeout_seconds",
+    *("resources.runner_timeout_seconds", "resources.learner_timeout_seconds"),
 )
 # Each of these brings keys of its own, which need not be spelled out beside it.
 CHOICES = ("algorithm.name", "model.name", "competition.name")

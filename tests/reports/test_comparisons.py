@@ -43,11 +43,19 @@ def test_diverged_seeds_count_and_every_table_says_how_many(write_run, report):
     assert report("runs=c.csv", *QUICK)["tasks"]["rps"]["methods"][1]["scores"] == [9, 0, -3]
 
 
-def test_a_real_run_that_diverges_at_once_is_kept_and_counted(cli, report):
+def test_a_real_run_that_diverges_at_once_is_kept_and_counted(report):
+    class Spoil(marl.Callback):
+        def on_start(self, run):
+            weights = {name: one.arrays for name, one in run.algorithm.policies().items()}
+            for arrays in weights.values():
+                arrays |= {key: arrays[key] * math.nan for key in arrays if "critic" in key}
+            run.algorithm.load_policies(weights)
+
     words = ["env=rps", "algorithm.num_envs=4", "algorithm.batch_env_steps=16", "run_dir=runs/a"]
-    words += ["evaluation.episodes=2", "resources.runners=0", "algorithm.lr=1e30"]
-    assert "diverged" in cli("train", *words, "evaluation.greedy=true").err
-    (method,) = report(*QUICK, "final_episodes=2")["tasks"]["rps"]["methods"]
+    words += ["evaluation.episodes=2", "resources.runners=0", "evaluation.greedy=true"]
+    with pytest.raises(marl.UserError, match="diverged"):
+        marl.train(words, callbacks=[Spoil()])
+    (method,) = report(*QUICK, "final_episodes=2", "trust=true")["tasks"]["rps"]["methods"]
     assert (method["diverged"], method["played"], method["against"]) == (1, "greedy", "random")
 
 
@@ -76,9 +84,9 @@ def test_a_task_is_its_effective_arguments_and_cap(write_run, report):
         append(write_run(f"runs/{seed}", [1], seed), "config.yaml", text)
     tasks = report(*QUICK)["tasks"]
     assert {name: task["methods"][0]["runs"] for name, task in tasks.items()} == {
-        "rps max_cycles=15 evaluation.max_episode_steps=10000": 3,
-        "rps max_cycles=4 evaluation.max_episode_steps=10000": 1,
-        "rps max_cycles=15 evaluation.max_episode_steps=5": 1,
+        "rps evaluation.max_episode_steps=10000 max_cycles=15": 3,
+        "rps evaluation.max_episode_steps=10000 max_cycles=4": 1,
+        "rps evaluation.max_episode_steps=5 max_cycles=15": 1,
     }
 
 

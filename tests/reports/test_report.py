@@ -30,7 +30,7 @@ def counted(task):
 
 
 def test_seeds_are_pooled_and_compared_as_scipy_does(write_run, report):
-    finals = {0.1: [1, 2, 3, 4, 50], 0.5: [0, 2, 2.5, -9]}
+    finals = {0.1: [1, 2, 3, 4, 50], 0.5: [0, 2, 2.5, -9, 1]}
     for lr, scores in finals.items():
         for seed, score in enumerate(scores):
             write_run(f"runs/deep/{lr}_{seed}", [-20, score], seed, lr=lr)
@@ -41,7 +41,7 @@ def test_seeds_are_pooled_and_compared_as_scipy_does(write_run, report):
         assert method["ci95"][0] < method["iqm"] < method["ci95"][1]
     (improvement,) = task["improvements"]
     wins = stats.mannwhitneyu(*finals.values()).statistic
-    assert (improvement["of"], improvement["probability"]) == ("ippo lr=0.1", wins / 20)
+    assert (improvement["of"], improvement["probability"]) == ("ippo lr=0.1", wins / 25)
     differences = Path("report.html").read_text().partition("Config keys that differ")[2]
     assert re.findall("<code>(.*?)</code>", differences) == ["algorithm.lr"]
 
@@ -177,9 +177,9 @@ def test_the_table_is_also_markdown_and_latex_and_each_plot_a_pdf(write_run, rep
         write_run(f"runs/b{seed}", [0, -score], seed, hidden=[4], note="x_1")
     report("cross_play=false", "clip=false", "marl_eval=scores.json")
     folder = Path("report_files")
-    best = r"| rps | ippo hidden=\[8,8\] note=50%\|\<b\> | 2 | 1,001 | ["
+    best = r"| rps | ippo hidden=\[8,8\] note=50%\|\<b\> | 2 | 1,001 |  | 1,001 | 1,000; 1,002"
     assert (folder / "scores.md").read_text().splitlines()[2].startswith(best)
-    assert r"rps & ippo hidden={[}4] note=x\_1 & $2$ & $-1{,}001$ & $[" in (
+    assert r"rps & ippo hidden={[}4] note=x\_1 & $2$ & $-1{,}001$ &  & $-1{,}001$" in (
         (folder / "scores.tex").read_text()
     )
     plots = {file.name: file.read_bytes()[:5] for file in folder.glob("*.pdf")}

@@ -38,6 +38,8 @@ class Resources:
     """Remote runners sample the next batch while the learner learns from this one."""
     runner_timeout_seconds: Positive = 600
     """A remote runner that takes longer than this over one batch is replaced."""
+    learner_timeout_seconds: Annotated[float, Range(3, 1e6)] = 60
+    """A remote learner with no sign of life for this long ends the run. An update may be longer."""
 
     @property
     def remote_runners(self) -> int:

@@ -22,6 +22,7 @@ from marl.rllib import building, compat, ray_start
 from marl.rllib.building import module_id
 from marl.rllib.env_runner import EnvCall, SampleRequest
 from marl.rllib.evaluation import Evaluation, request_for
+from marl.rllib.lost_learners import LearnerWatch, learners_alive
 from marl.rllib.remote_calls import RemoteCall
 from marl.rllib.results import Diverged, Iteration, env_runner_results, episode_metrics
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
@@ -66,6 +67,7 @@ class MarlAlgorithm(Algorithm):
         self.last_evaluated: Seating = ()
         self._calls: dict[str, EnvCall] = {}
         self._started: tuple[Evaluation, int] | None = None
+        self._learner_watch: LearnerWatch | None = None
         building.start_ray_if_needed(config)
         with compat.processes_optional(), compat.learners_on_loopback():
             super().__init__(config, **kwargs)
@@ -79,6 +81,9 @@ class MarlAlgorithm(Algorithm):
 
     def setup(self, config: Any) -> None:
         super().setup(config)
+        if learners := compat.remote_learners(self.learner_group):
+            patience = self.run_spec.config.resources.learner_timeout_seconds
+            self._learner_watch = LearnerWatch(learners, patience)
         if warm := self.config.players.warm_start:
             self.load_policies(warm)
 
@@ -100,7 +105,7 @@ class MarlAlgorithm(Algorithm):
         return [answer for runner in answers for answer in runner]
 
     def step(self) -> dict[str, Any]:
-        with compat.processes_optional():
+        with compat.processes_optional(), learners_alive():
             result, iteration = self._iterate(super().step)
         if not all(map(math.isfinite, iteration.metrics.values())):
             raise Diverged(
@@ -180,6 +185,10 @@ class MarlAlgorithm(Algorithm):
         """Restore that, after `load_policies`. With an empty state, only the count is set."""
         raise NotImplementedError
 
+    @learners_alive()
+    def get_weights(self, policies: list[str] | None = None) -> dict[str, Arrays]:
+        return super().get_weights(policies)
+
     def set_weights(self, weights: Mapping[str, Arrays]) -> None:
         names = {module: name for name, module in self.module_ids.items()}
         self.load_policies({names[module]: arrays for module, arrays in weights.items()})
@@ -228,6 +237,8 @@ class MarlAlgorithm(Algorithm):
                 compat.kill_runners(group)
         if "_episode_runner" in vars(self):
             self._episode_runner.close()
+        if self._learner_watch is not None:
+            self._learner_watch.stop()
         super().cleanup()
 
     # For subclasses
@@ -264,6 +275,7 @@ class MarlAlgorithm(Algorithm):
             )
         return min(self.env_steps / limit, 1.0)
 
+    @learners_alive()
     def _on_learners(self, work: Callable[[Any], Any]) -> Any:
         """Do the same on every learner, and return the first one's result."""
         results = list(self.learner_group.foreach_learner(work))

@@ -1,8 +1,7 @@
 """marl's own algorithms inside RLlib: arrays from the runners go straight to the Learner."""
 
-import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import ray
@@ -11,7 +10,7 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.utils import force_list
 
-from marl.errors import UserError, notice
+from marl.errors import notice
 from marl.models.weights import Arrays
 from marl.rllib.algorithm import MarlAlgorithm
 from marl.rllib.env_runner import BatchedEnvRunner, EnvCall, SampleRequest
@@ -75,26 +74,6 @@ def batched_config(run_spec: "RunSpec") -> BatchedConfig:
     config.run_spec = run_spec
     BatchedAlgorithm.follow_run_spec(config)
     return config
-
-
-@contextlib.contextmanager
-def _learners_alive() -> Iterator[None]:
-    """A learner holds the only copy of its optimiser, so it cannot be replaced in mid-run."""
-    lost = UserError(
-        "A remote learner was lost, with its node or for lack of memory. "
-        "Go on from the last checkpoint with marl resume."
-    )
-    try:
-        yield
-    except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, UserError):
-            raise error.cause from None
-        # All that a learner sees of another's end is a closed connection.
-        if "by peer" in str(error.cause):
-            raise lost from None
-        raise
-    except ray.exceptions.RayActorError:
-        raise lost from None
 
 
 class BatchedAlgorithm(MarlAlgorithm):
@@ -172,10 +151,6 @@ class BatchedAlgorithm(MarlAlgorithm):
         self._probed = time.monotonic()
         return env_runner_group.probe_unhealthy_env_runners(SECONDS_FOR_PROBE)
 
-    @_learners_alive()
-    def get_weights(self, policies: list[str] | None = None) -> dict[str, Arrays]:
-        return super().get_weights(policies)
-
     def load_policies(self, weights: Mapping[str, Arrays]) -> None:
         if self._ahead is not None:
             # That batch is being played by other policies than will learn from it.
@@ -197,7 +172,6 @@ class BatchedAlgorithm(MarlAlgorithm):
         if replay := state.get("replay"):
             self._on_learners(lambda learner: learner.load_replay_state(replay))
 
-    @_learners_alive()
     def _iterate(self, step: Callable[[], dict[str, Any]]) -> tuple[dict[str, Any], Iteration]:
         self._done = []
         result = step()
@@ -224,10 +198,6 @@ class BatchedAlgorithm(MarlAlgorithm):
             self.env_runner_group, BatchedEnvRunner.call_envs, request=request, call=call
         )
         return [*answers, *remote.answers(resources.runner_timeout_seconds).values()]
-
-    @_learners_alive()
-    def _on_learners(self, work: Callable[[Any], Any]) -> Any:
-        return super()._on_learners(work)
 
     def _start_sampling(self, request: SampleRequest) -> RemoteCall:
         return RemoteCall(self.env_runner_group, BatchedEnvRunner.sample, request=ray.put(request))

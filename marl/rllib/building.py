@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from marl.config import validation
 from marl.models.weights import Arrays
 from marl.players.seating import Seating
-from marl.rllib import capacity, compat, ray_start
+from marl.rllib import capacity, compat, node_checks, ray_start
 
 if TYPE_CHECKING:
     from marl.algorithms.run_spec import RunSpec
@@ -115,5 +115,5 @@ def start_ray_if_needed(config: Any) -> None:
     ray_start.start(address, cpus)
     capacity.require_cluster(cpus, config.num_gpus_per_learner * config.num_learners)
     if cpus and address:
-        capacity.require_plugins(capacity.plugins_of(run_config))
+        node_checks.require_code(run_config)
         capacity.note_if_busy(cpus)

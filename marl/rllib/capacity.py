@@ -1,14 +1,7 @@
 """Refuses work that could never be placed, for which Ray would wait for ever."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
-
-from marl import registry
 from marl.config.resources import cores
 from marl.errors import UserError, notice
-
-if TYPE_CHECKING:
-    from marl.config.training import TrainConfig
 
 
 def require_cores(runners: int, learners: int, address: str | None, evaluating: int = 0) -> None:
@@ -58,62 +51,21 @@ def require_cluster(cpus: int, gpus: float) -> None:
             )
 
 
+def require_one_node(cpus: float, gpus: float) -> None:
+    """For a single process, which the cluster's sums do not help."""
+    import ray
+
+    sizes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    if not any(size.get("CPU", 0) >= cpus and size.get("GPU", 0) >= gpus for size in sizes):
+        raise UserError(
+            f"A run needs {cpus:g} CPUs and {gpus:g} GPUs on one node, and no node of the Ray "
+            "cluster has both. Lower resources.threads or resources.gpus."
+        )
+
+
 def note_if_busy(cpus: int) -> None:
     """On a shared cluster, Ray waits in silence for other jobs to end."""
     import ray
 
     if cpus > (free := ray.available_resources().get("CPU", 0)):
         notice(f"Waiting for {cpus} CPUs of the Ray cluster, which has {free:g} free.")
-
-
-def plugins_of(config: "TrainConfig") -> dict[str, set[str]]:
-    """The entry points that a remote process would import, by kind."""
-    return {
-        "env": {config.env.name} if config.env.name else set(),
-        "algorithm": {config.algorithm["name"]},
-        "model": {config.model["name"]},
-    }
-
-
-def require_plugins(*wanted: Mapping[str, set[str]]) -> None:
-    """Every node with CPUs must have marl and these plugins, as work may be placed on any."""
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-    needs = sorted(
-        {
-            (kind, name)
-            for one in wanted
-            for kind in one
-            for name in one[kind]
-            if not registry.is_path(name)
-        }
-    )
-
-    # An inner function travels as its code, so it also runs where marl is not installed.
-    def missing() -> list[str]:
-        from importlib.metadata import entry_points
-        from importlib.util import find_spec
-
-        if find_spec("marl") is None:
-            return ["marl"]
-        return [
-            f"the {kind} plugin '{name}'"
-            for kind, name in needs
-            if not entry_points(group=f"marl.{kind}s", name=name)
-        ]
-
-    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-    task = ray.remote(num_cpus=0, max_retries=0)(missing)
-    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
-    answers = [task.options(scheduling_strategy=place).remote() for place in places]
-    for node, answer in zip(nodes, answers, strict=True):
-        try:
-            absent = ray.get(answer)
-        except ray.exceptions.RayError:
-            continue  # The node has just left.
-        if absent:
-            raise UserError(
-                f"The node {node['NodeManagerHostname']} ({node['NodeManagerAddress']}, "
-                f"{node['NodeID'][:8]}) lacks {' and '.join(absent)}. Install it on every node."
-            )

@@ -15,6 +15,8 @@ from typing import Any
 
 import psutil
 
+from marl.errors import UserError
+
 TEMP_PREFIX = "marl-ray-"
 # Slurm, systemd, `timeout` and a closing terminal send these to every process of a job, and saving
 # needs Ray alive.
@@ -23,7 +25,10 @@ JOB_SIGNALS = ("TERM", "HUP", "USR1", "USR2")
 
 @functools.cache
 def temp_folder() -> Path:
-    """A folder with a short path, for Ray's sockets and logs. Those of killed runs are cleared."""
+    """A folder with a short path, for Ray's sockets and logs. Those of killed runs are cleared.
+
+    Ray opens it to every user, so it lies in a private one, which is removed with it.
+    """
     root = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir())
     if len(str(root)) > 16 and sys.platform != "win32" and Path("/tmp").is_dir():
         root = Path("/tmp")
@@ -31,10 +36,18 @@ def temp_folder() -> Path:
         owner = re.fullmatch(rf"{TEMP_PREFIX}(\d+)", stale.name)
         if owner and not psutil.pid_exists(int(owner[1])):
             shutil.rmtree(stale, ignore_errors=True)
-    folder = root / f"{TEMP_PREFIX}{os.getpid()}"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    private = root / f"{TEMP_PREFIX}{os.getpid()}"
+    # One that is there already may be anybody's, so it is never used.
+    shutil.rmtree(private, ignore_errors=True)
+    try:
+        private.mkdir(mode=0o700)
+    except OSError as error:
+        raise UserError(
+            f"Could not make {private} for Ray: {error.strerror}. Try again, or set RAY_TMPDIR."
+        ) from None
+    atexit.register(shutil.rmtree, private, ignore_errors=True)
+    (private / "ray").mkdir()
+    return private / "ray"
 
 
 def watch(node: Any) -> None:
@@ -48,9 +61,9 @@ def watch(node: Any) -> None:
         with contextlib.suppress(psutil.Error):
             if re.search(r"Agent|agent(/main)?\.py", " ".join(process.cmdline()[:3])):
                 lasting.append(str(process.pid))
-    script = 'read line; kill -9 "$@"; rm -rf "$0"'
+    script, private = 'read line; kill -9 "$@"; rm -rf "$0"', temp_folder().parent
     node.watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", f"trap '' {' '.join(JOB_SIGNALS)}; {script}", temp_folder(), *lasting],
+        ["/bin/sh", "-c", f"trap '' {' '.join(JOB_SIGNALS)}; {script}", private, *lasting],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -8,13 +8,14 @@ import gc
 import importlib
 import logging
 import os
-import sys
 import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from marl.deferred_imports import deferring
 from marl.errors import UserError
@@ -97,15 +98,23 @@ def one_try_to_join() -> contextlib.AbstractContextManager[None]:
     return _replaced(ray_constants, NUM_REDIS_GET_RETRIES=1)
 
 
-def learners_on_loopback() -> contextlib.AbstractContextManager[None]:
-    """Learners built in here find each other through a file, if Ray is on loopback.
+def interface_of(address: str) -> str | None:
+    """The network interface of this machine that has an IP address."""
+    cards = psutil.net_if_addrs().items()
+    return next((name for name, own in cards if address in (one.address for one in own)), None)
 
-    torch's own meeting point listens on every address, and asks for no password.
+
+def learners_on_loopback() -> contextlib.AbstractContextManager[None]:
+    """Learners built in here talk on their nodes' addresses. On loopback they meet in a file.
+
+    torch would talk on whatever a host's name stands for, which is often loopback. Its own meeting
+    point listens on every address, and asks for no password.
     """
     import ray
 
-    if not ray.is_initialized() or ray.util.get_node_ip_address() not in ("127.0.0.1", "::1"):
+    if not ray.is_initialized():
         return contextlib.nullcontext()
+    local = ray.util.get_node_ip_address() in ("127.0.0.1", "::1")
     from ray.train.torch import config
 
     file = session_folder() / f"learners-{uuid.uuid4().hex}"
@@ -113,14 +122,13 @@ def learners_on_loopback() -> contextlib.AbstractContextManager[None]:
     def meet(**options: Any) -> None:
         from ray.train.torch.config import _setup_torch_process_group
 
-        if loopback := {"linux": "lo", "darwin": "lo0"}.get(sys.platform):
-            for library in ("GLOO", "NCCL"):
-                os.environ.setdefault(f"{library}_SOCKET_IFNAME", loopback)
-        _setup_torch_process_group(**options | {"init_method": f"file://{file}"})
+        if os.name == "posix" and (interface := interface_of(ray.util.get_node_ip_address())):
+            for library in ("GLOO", "NCCL") if local else ("GLOO",):
+                os.environ.setdefault(f"{library}_SOCKET_IFNAME", interface)
+        _setup_torch_process_group(**options | ({"init_method": f"file://{file}"} if local else {}))
 
-    return _replaced(
-        config, get_address_and_port=lambda: ("127.0.0.1", 0), _setup_torch_process_group=meet
-    )
+    place = (lambda: ("127.0.0.1", 0)) if local else config.get_address_and_port
+    return _replaced(config, get_address_and_port=place, _setup_torch_process_group=meet)
 
 
 def own_node() -> Any:
@@ -133,6 +141,11 @@ def own_node() -> Any:
 def session_folder() -> Path:
     """Where this node keeps Ray's files. A private Ray's is removed with it, even after a kill."""
     return Path(own_node().get_session_dir_path())
+
+
+def remote_learners(group: Any) -> list[Any]:
+    """A LearnerGroup's actors."""
+    return list(group._workers or ())
 
 
 def restart_runner(group: Any, index: int) -> None:

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from marl.config.resources import cores
+from marl.errors import UserError
 from marl.rllib import compat
 from marl.rllib.cleanup import JOB_SIGNALS, stop_node, temp_folder, watch
 from marl.rllib.cluster_address import PRIVATE, find_cluster, joining
@@ -91,18 +92,35 @@ def start(address: str | None = None, cpus: int = 0) -> None:
     prepare()
 
 
-def start_node(cpus: int, head: Any = None, environment: Mapping[str, str] | None = None) -> Any:
-    """A node of a cluster on loopback, for trying `ray.address`. It ends with this process.
+def start_node(
+    cpus: int,
+    head: Any = None,
+    environment: Mapping[str, str] | None = None,
+    *,
+    address: str | None = None,
+    gpus: int | None = None,
+) -> Any:
+    """A node of a cluster for `ray.address`, which contacts only that and ends with this process.
 
-    With no `head` it is the head, and its `gcs_address` is the cluster's.
+    Args:
+        head: The head node, or its HOST:PORT. With none this is the head, and its `gcs_address`
+            is the cluster's.
+        address: This machine's IP address, at which other machines reach the node. With none the
+            node is on loopback.
+        gpus: How many it offers. With none, all that Ray finds.
     """
+    if address is not None and compat.interface_of(address) is None:
+        raise UserError(f"{address} is no IP address of this machine. Give the node's own.")
+    head_address = find_cluster(head) if isinstance(head, str) else head and head.gcs_address
     prepare()
     import ray
 
     with _launching() as folder:
         parameters = ray._private.parameter.RayParams(
-            gcs_address=head and head.gcs_address,
+            gcs_address=head_address,
+            node_ip_address=address,
             num_cpus=cpus,
+            num_gpus=gpus,
             include_dashboard=False,
             node_manager_port=0,
             temp_dir=folder,

@@ -51,6 +51,7 @@ def runs_at_once(resources: Resources, on_a_cluster: bool) -> int:
     """As many as the cores and the GPUs allow."""
     cpus, present = sum(bundle["CPU"] for bundle in _bundles(resources)), ray.cluster_resources()
     capacity.require_cluster(int(cpus), resources.gpus)
+    capacity.require_one_node(resources.threads or 1, resources.gpus)
     room = (present["CPU"] if on_a_cluster else cores()) // cpus
     return max(1, int(min(room, present["GPU"] // resources.gpus if resources.gpus else room)))
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,9 @@ def check_configs(configs: Sequence[TrainConfig], options: SweepOptions) -> None
 
     errors = []
     for config in configs:
+        if config.ray.address and config.resources.gpus <= 1:
+            # A trial runs on whichever node has a GPU, so this machine's are beside the point.
+            config = replace(config, resources=replace(config.resources, gpus=0))
         try:
             _check_metric(first_checkpoint(config, Game(config.env))[0], options.metric)
         except (UserError, GameError) as error:

@@ -16,7 +16,7 @@ from marl.composition.sources import GROUPS
 from marl.config.overrides import key_of, quoted, written
 from marl.config.training import TrainConfig
 from marl.errors import GameError, Interrupted, UserError
-from marl.rllib import capacity, ray_start
+from marl.rllib import node_checks, ray_start
 from marl.sweeps import checks, results
 from marl.sweeps import state as states
 from marl.sweeps.grammar import read_space, with_whole_numbers
@@ -146,7 +146,7 @@ def _run(
 def _start_ray(configs: Sequence[TrainConfig]) -> None:
     ray_start.start(configs[0].ray.address)
     if configs[0].ray.address:
-        capacity.require_plugins(*map(capacity.plugins_of, configs))
+        node_checks.require_code(*configs)
 
 
 def _taken_up(folder: Path, new: SweepState, compose: Compose, vouched: bool) -> SweepState:

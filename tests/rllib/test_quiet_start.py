@@ -66,13 +66,14 @@ def test_ray_starts_quietly_on_loopback_and_dies_with_a_killed_command():
         assert listening([psutil.Process(process.pid), *children]) == {"127.0.0.1"}
 
         folder = Path(facts["folder"])
+        assert folder.parent.stat().st_mode & 0o777 == 0o700
         logs = sum(path.stat().st_size for path in folder.glob("session_2*/logs/worker-*"))
         assert LOG_LIMIT / 2 < logs < 3 * LOG_LIMIT
 
         process.kill()
         until(lambda: not alive(children))
         assert process.communicate() == ("", "")
-    assert not folder.exists()
+    assert not folder.parent.exists()
 
 
 @pytest.mark.slow

@@ -41,7 +41,10 @@ def test_seeds_are_pooled_and_compared_as_scipy_does(write_run, report):
         assert method["ci95"][0] < method["iqm"] < method["ci95"][1]
     (improvement,) = task["improvements"]
     wins = stats.mannwhitneyu(*finals.values()).statistic
-    assert (improvement["of"], improvement["probability"]) == ("ippo lr=0.1", wins / 25)
+    assert (improvement["of"], improvement["probability"]) == (
+        "ippo lr=0.1",
+        pytest.approx(wins / 25),
+    )
     differences = Path("report.html").read_text().partition("Config keys that differ")[2]
     assert re.findall("<code>(.*?)</code>", differences) == ["algorithm.lr"]
 

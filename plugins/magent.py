@@ -55,6 +55,14 @@ class Armies(BaseParallelWrapper):
     The package's own state has up to 200,000 numbers, and raises once a kind has died out.
     """
 
+    def reset(self, seed: int | None = None, options: Any = None) -> Any:
+        started = super().reset(seed=seed, options=options)
+        # The package counts its groups before it places them. In the first step, each would then
+        # play the first group's actions.
+        game = self.unwrapped
+        game.team_sizes = [game.env.get_num(kind) for kind in game.handles]
+        return started
+
     def state(self) -> np.ndarray:
         game = self.unwrapped
         side = min(game.map_size, MAP_SIDE)
@@ -88,6 +96,7 @@ def _for_task(task: str = "battle", **_: Any) -> EnvPlugin:
         teams=by_side,
         has_winner=battle,
         metrics=partial(_survivors, scored=battle),
+        seeded=True,
         episodes=5,
         defaults=DEFAULTS,
     )

@@ -1,9 +1,16 @@
 """Multi-agent MuJoCo, on the package `gymnasium-robotics`: one robot, its joints shared out."""
 
+import importlib
+import inspect
+import math
 import os
 import re
 import sys
+import tempfile
+from pathlib import Path
 from typing import Annotated, Any
+
+import gymnasium
 
 from marl import EnvPlugin, Range, UserError, check_arguments, notice, require_extra
 from marl_plugins.task_names import choose
@@ -32,6 +39,7 @@ TASKS = (
     "ManySegmentSwimmer_10x2",
 )
 MANY_SEGMENTS = re.compile(r"ManySegment(Ant|Swimmer)_[1-9]\d?x[1-9]")
+PACKAGE = "gymnasium_robotics.envs.multiagent_mujoco"
 TYPES = {
     "agent_obsk": Annotated[int, Range(0, 100)],
     "max_episode_steps": Annotated[int, Range(1, 1_000_000)],
@@ -60,6 +68,8 @@ def _make(task: str = "HalfCheetah_2x3", render_mode: str | None = None, **kwarg
     mujoco.set_mju_user_warning(_warn)
     robot, _, split = task.replace("9p8", "9|8").partition("_")
     make = gymnasium_robotics.mamujoco_v1.parallel_env
+    if MANY_SEGMENTS.fullmatch(task):
+        kwargs = _with_many_segments(robot, split, render_mode, kwargs)
     try:
         env = make(robot, split or None, render_mode=render_mode, **kwargs)
     except IndexError:
@@ -73,6 +83,25 @@ def _make(task: str = "HalfCheetah_2x3", render_mode: str | None = None, **kwarg
     return env
 
 
+def _with_many_segments(
+    robot: str, split: str, render_mode: str | None, kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    """The package's arguments, with a robot whose model was written in a folder of its own.
+
+    The package would write and delete one file in its installation, and processes would clash.
+    """
+    make = importlib.import_module(f"{PACKAGE}.mujoco_multi").parallel_env
+    ours = inspect.signature(make).parameters.keys() & kwargs.keys()
+    base = robot.removeprefix("ManySegment")
+    models = importlib.import_module(f"{PACKAGE}.many_segment_{base.lower()}")
+    with tempfile.TemporaryDirectory() as folder:
+        model = str(Path(folder, "robot.xml"))
+        models.gen_asset(math.prod(map(int, split.split("x"))), model)
+        others = {name: value for name, value in kwargs.items() if name not in ours}
+        env = gymnasium.make(f"{base}-v5", xml_file=model, render_mode=render_mode, **others)
+    return {name: kwargs[name] for name in ours} | {"gym_env": env}
+
+
 mamujoco = EnvPlugin(
     make=_make,
     # Equal spaces mean different joints, so each agent gets its own policy.
@@ -80,6 +109,7 @@ mamujoco = EnvPlugin(
     teams=together,
     episodes=10,
     defaults={
+        "env": {"reward": "team_mean"},
         "algorithm": {
             "ppo": {"num_envs": 16, "batch_env_steps": 2048, "lr": 1e-3, "entropy": 0.0},
             "off_policy": {"num_envs": 8, "batch_env_steps": 128, "lr": 5e-4},

@@ -9,6 +9,8 @@ from marl import BatchedEnv, EnvPlugin, require_extra
 DEFAULT_TASK = "smax_3m"
 # Their features are nearly all flags, and standardising would blow up the rare ones.
 SCALED = ("overcooked", "hanabi")
+# These pay one reward to a whole team.
+ONE_REWARD = ("smax", "heuristicenemysmax", "hanabi")
 
 
 def _batch(
@@ -25,9 +27,13 @@ def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
     defaults: dict[str, Any] = {"algorithm": {"ppo": {"num_envs": 128, "batch_env_steps": 4096}}}
     # For the kitchens and other grids: one narrow convolution.
     defaults["model"] = {"planes": 16, "blocks": 0, "board_features": 64}
-    if str(task).strip().lower().startswith(SCALED):
+    task = str(task).strip().lower()
+    if task.startswith(SCALED):
         defaults["model"]["normalize_observations"] = False
-    return EnvPlugin(batched=_batch, defaults=defaults)
+    if task.startswith(ONE_REWARD):
+        defaults["env"] = {"reward": "team_mean"}
+    duel = task == "smax" or task.startswith("smax_duel_")
+    return EnvPlugin(batched=_batch, has_winner=duel, defaults=defaults)
 
 
 jaxmarl = EnvPlugin(for_kwargs=_for_task)

@@ -56,7 +56,7 @@ class Family:
 
 
 class Smax(Family):
-    """Allies against the scripted enemy, or both sides."""
+    """Allies against the scripted enemy."""
 
     def teams(self, names: Sequence[str]) -> Teams:
         return by_side(names)
@@ -90,6 +90,15 @@ class Smax(Family):
     def _standing(self, state: Any) -> tuple[Any, Any]:
         alive = getattr(state, "state", state).unit_alive
         return alive[: self.env.num_allies].any(), alive[self.env.num_allies :].any()
+
+
+class SmaxDuel(Smax):
+    """Both sides are agents. Only a side that outlives the other wins, whatever it was paid."""
+
+    def metrics(self, state: Any) -> dict[str, Any]:
+        allies, enemies = self._standing(state)
+        won = {"ally": allies & ~enemies, "enemy": enemies & ~allies}
+        return {f"score/{agent}": won[agent.partition("_")[0]] for agent in self.agents}
 
 
 class Overcooked(Family):
@@ -174,10 +183,21 @@ class SwitchRiddle(Family):
         return sketch.pixels()
 
 
-class CoinGame(Family):
+class Repeated(Family):
+    """A set number of games in a row, each agent for itself.
+
+    A game's last step shows the start of the next, even when none follows. The true last state is
+    lost, so there is nothing to bootstrap from, and the end is a termination.
+    """
+
     def teams(self, names: Sequence[str]) -> Teams:
         return apart(names)
 
+    def timed_out(self, state: Any) -> Any:
+        return False
+
+
+class CoinGame(Repeated):
     def draw(self, state: Any) -> np.ndarray:
         sketch = Sketch.of_grid(3, 3)
         for side, colour, shift in ("red", "firebrick", 0.3), ("blue", "steelblue", 0.7):
@@ -188,11 +208,8 @@ class CoinGame(Family):
         return sketch.pixels()
 
 
-class Storm(Family):
+class Storm(Repeated):
     """Its three versions give their observations in three layouts, and take lists of actions."""
-
-    def teams(self, names: Sequence[str]) -> Teams:
-        return apart(names)
 
     def step(self, key: jax.Array, state: Any, actions: list[Any]) -> Any:
         seen, state, rewards, dones, _ = self.env.step_env(key, state, tuple(actions))

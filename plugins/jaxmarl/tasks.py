@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from functools import cache
 from typing import Annotated, Any
 
 import jaxmarl
@@ -15,7 +14,7 @@ from marl_plugins.task_names import choose
 
 # By the start of a registered id. The first that fits is taken.
 FAMILIES = {
-    "SMAX": families.Smax,
+    "SMAX": families.SmaxDuel,
     "HeuristicEnemySMAX": families.Smax,
     "overcooked_v2": families.OvercookedV2,
     "overcooked": families.Overcooked,
@@ -27,12 +26,27 @@ FAMILIES = {
     "storm": families.Storm,
     "jaxnav": families.Navigation,
 }
+# The game as JaxMARL's own baselines play it, by registered id. `env.kwargs` lie over these.
+_SMAX = {"see_enemy_actions": True, "walls_cause_death": True}
+BASELINES: dict[str, dict[str, Any]] = {
+    "SMAX": _SMAX,
+    "HeuristicEnemySMAX": _SMAX | {"attack_mode": "closest"},
+    # With the package's own full view, every cook would see the recipe that a layout hides.
+    "overcooked_v2": {
+        "agent_view_size": 2,
+        "negative_rewards": True,
+        "sample_recipe_on_delivery": True,
+        "random_agent_positions": True,
+    },
+}
 STEPS = Annotated[int, Range(1, 1_000_000)]
 UNITS = Annotated[int, Range(1, 200)]
 TYPES = {
     **dict.fromkeys(("max_steps", "num_inner_steps", "num_outer_steps"), STEPS),
     **dict.fromkeys(("num_agents", "num_allies", "num_enemies", "num_adversaries"), UNITS),
+    "agent_view_size": UNITS,
 }
+_MADE: dict[tuple[str, str], families.Family] = {}
 
 
 def tasks() -> dict[str, tuple[str, dict[str, Any]]]:
@@ -52,11 +66,13 @@ def tasks() -> dict[str, tuple[str, dict[str, Any]]]:
 
 def family(task: str, kwargs: dict[str, Any]) -> families.Family:
     """The same object for the same arguments, so that what was compiled for it is kept."""
-    return _family(task, json.dumps(kwargs, sort_keys=True))
+    key = task, json.dumps(kwargs, sort_keys=True, default=_listed)
+    if key not in _MADE:
+        _MADE[key] = _family(task, kwargs)
+    return _MADE[key]
 
 
-@cache
-def _family(task: str, arguments: str) -> families.Family:
+def _family(task: str, kwargs: dict[str, Any]) -> families.Family:
     known = tasks()
     if task in jaxmarl.registered_envs and task not in known:
         raise UserError(
@@ -64,11 +80,16 @@ def _family(task: str, arguments: str) -> families.Family:
             "For MuJoCo's robots use env=mamujoco, and for two learning sides smax_duel_3m."
         )
     name, fixed = known[choose("jaxmarl", task, known)]
-    env = jaxmarl.make(name, **fixed)
-    if kwargs := json.loads(arguments):
+    usual = fixed | BASELINES.get(name, {})
+    env = jaxmarl.make(name, **usual)
+    if kwargs:
         accepted = {key: value for key, value in _defaults(env).items() if key not in fixed}
-        env = jaxmarl.make(name, **fixed, **check_arguments(kwargs, accepted, TYPES, owner=task))
+        env = jaxmarl.make(name, **usual | check_arguments(kwargs, accepted, TYPES, owner=task))
     return next(kind for start, kind in FAMILIES.items() if name.startswith(start))(env)
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
 def _defaults(env: Any) -> dict[str, Any]:

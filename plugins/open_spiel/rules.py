@@ -13,6 +13,8 @@ import numpy as np
 from marl import UserError, require_extra
 
 DEFAULT_TASK = "kuhn_poker"
+# Their tensors are empty, or never filled in.
+BLANK = ("chat_game", "python_dynamic_routing", "python_hangman")
 
 
 class Rules:
@@ -30,6 +32,11 @@ class Rules:
         self.game, self.name = game, kind.short_name
         if kind.dynamics.name == "MEAN_FIELD":
             raise UserError(f"{self.name} is a mean-field game, with no seats. Choose another.")
+        if self.name.endswith("_ir"):
+            raise UserError(
+                f"{self.name} has imperfect recall, and OpenSpiel has no tensor that forgets as it "
+                f"does. For the game with perfect recall, choose {self.name.removesuffix('_ir')}."
+            )
         self._recalls = kind.provides_information_state_tensor
         if not (self._recalls or kind.provides_observation_tensor):
             raise UserError(f"{self.name} has no tensor for a policy to see. Choose another task.")
@@ -43,6 +50,8 @@ class Rules:
             if self._recalls
             else game.observation_tensor_size()
         )
+        if not self.size or self.name in BLANK:
+            raise UserError(f"{self.name} shows a policy an empty tensor. Choose another task.")
 
     def start(self, rng: np.random.Generator) -> Any:
         """A new game's first state."""
@@ -91,7 +100,12 @@ def load(task: Any = DEFAULT_TASK, render_mode: str | None = None, **parameters:
         elif type(defaults[key]) is str and type(value) is int:
             given[key] = str(value)
     with _refusing(f"{name} with {given}" if given else name):
-        return Rules(pyspiel.load_game(name, given))
+        rules = Rules(pyspiel.load_game(name, given))
+    # Such as turn_based_simultaneous_game(game=...), which shows what the game inside it shows.
+    for inner in (one for one in given.values() if isinstance(one, dict) and "name" in one):
+        if inner["name"].endswith("_ir") or inner["name"] in BLANK:
+            load(inner["name"])
+    return rules
 
 
 @functools.cache

@@ -14,6 +14,8 @@ from marl import BatchedEnv, GameSpec, UserError
 from marl_plugins.sketch import Sketch
 from marl_plugins.task_names import choose
 from marl_plugins.teams import by_side, together
+from marl_plugins.vmas.football import keep_copies_apart
+from marl_plugins.vmas.starts import Starts
 
 TASKS = (*vmas.scenarios, *vmas.mpe_scenarios, *vmas.debug_scenarios)
 CONTESTS = (*vmas.mpe_scenarios, "football")
@@ -35,6 +37,10 @@ class VmasBatch(BatchedEnv):
             except UserWarning as unused:
                 reason = str(unused).partition(" passed but")[0].removeprefix("Scenario kwargs: ")
                 raise UserError(f"{task} does not take {reason}. Change env.kwargs.") from None
+        if task == "football":
+            scenario = self._env.scenario
+            for team in filter(None, (scenario.red_controller, scenario.blue_controller)):
+                keep_copies_apart(team)
         names = [agent.name.replace(" ", "_") for agent in self._env.agents]
         seen = self._env.get_from_scenario(True, False, False, False)[0]
         spec = GameSpec.of(
@@ -46,17 +52,11 @@ class VmasBatch(BatchedEnv):
             teams=by_side(names) if task in CONTESTS else together(names),
         )
         super().__init__(spec, size, rng)
+        self._starts = Starts(self._env, task)
 
     def reset(self, rows: np.ndarray) -> None:
-        env = self._env
-        env.seed(int(self.rng.integers(2**32)))
-        if len(rows) == self.size:
-            seen = env.reset()
-        else:
-            # The last reset shows all the copies, so the others need not.
-            for row in rows[:-1].tolist():
-                env.reset_at(row, return_observations=False)
-            seen = env.reset_at(int(rows[-1]))
+        self._starts.reset(rows, self.rng)
+        seen = self._env.get_from_scenario(True, False, False, False)[0]
         for observations, one in zip(self.observations, seen, strict=True):
             observations[rows] = _flat(one)[rows]
         self.alive[rows] = self.acting[rows] = True

@@ -1,6 +1,8 @@
 """Every suite is trained briefly, evaluated and filmed, and the batched ones keep their rules."""
 
+import builtins
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -150,6 +152,106 @@ def test_a_vmas_reset_leaves_the_other_copies_alone_and_the_time_limit_truncates
     assert not batch.terminated.any()
 
 
+@pytest.mark.parametrize("task", ["ball_trajectory", "buzz_wire", "het_mass", "football"])
+def test_a_vmas_copy_plays_the_same_whatever_happens_in_the_others(task, monkeypatch):
+    import torch
+
+    # Football's scripted players draw as many numbers as there are copies that need them.
+    monkeypatch.setattr(
+        torch, "randn", lambda *shape, **_: torch.full(np.ravel(shape).tolist(), 0.3)
+    )
+    (calm, rng), (disturbed, _) = started("vmas", task), started("vmas", task)
+    for step in range(5):
+        if step == 2:
+            disturbed.reset(np.array([0, 2]))
+        actions = random_actions(calm, rng)
+        for batch in calm, disturbed:
+            batch.step(actions)
+        assert np.allclose(calm.observations[0][1::2], disturbed.observations[0][1::2], atol=1e-6)
+        assert np.allclose(calm.rewards[1::2], disturbed.rewards[1::2], atol=1e-6)
+
+
+def test_each_vmas_copy_has_a_goal_of_its_own_that_it_is_shown_and_paid_for():
+    batch, rng = started("vmas", "simple_speaker_listener", size=90)
+    rows = np.arange(90)
+    # The speaker sees the goal's colour, and landmark 0 is red, 1 green and 2 blue.
+    first = batch.observations[0].argmax(axis=1)
+    batch.reset(rows[:45])
+    batch.step(random_actions(batch, rng))
+    goals = batch.observations[0].argmax(axis=1)
+    assert np.bincount(first, minlength=3).min() > 15
+    assert (goals == first)[45:].all() and (goals != first)[:45].sum() > 15
+    to_goal = batch.observations[1][:, 2:8].reshape(90, 3, 2)[rows, goals]
+    assert np.allclose(batch.rewards[:, 0], -2 * np.linalg.norm(to_goal, axis=1), atol=1e-5)
+
+
+@pytest.mark.parametrize("task", ["simple_adversary", "simple_push", "simple_reference", "passage"])
+def test_a_vmas_batch_draws_nothing_once_for_all_its_copies(task):
+    batch, _ = started("vmas", task, size=16)
+    seen = batch.observations[-1]
+    if task == "passage":
+        drawn = (seen[:, 0] + seen[:, 6]).round(2)  # Where the gap is.
+    elif task == "simple_adversary":
+        drawn = (seen[:, :2] == seen[:, 2:4]).all(axis=1)  # The goal is the first landmark.
+    else:
+        drawn = seen[:, 4:7] if task == "simple_push" else seen[:, 8:11]  # The goal's colour.
+    assert len(np.unique(drawn, axis=0)) > 1
+
+
+def test_jaxmarl_s_games_are_those_of_its_baselines_unless_told_otherwise():
+    from marl_plugins.jaxmarl import tasks
+
+    smax = tasks.family("smax_3m", {}).env
+    assert smax.see_enemy_actions and smax.walls_cause_death and smax.attack_mode == "closest"
+    task = "overcooked_v2_grounded_coord_simple"
+    kitchen = tasks.family(task, {}).env
+    assert kitchen.observation_space("agent_0").shape[:2] == (5, 5)
+    assert kitchen.negative_rewards and kitchen.sample_recipe_on_delivery
+    assert kitchen.random_agent_positions
+    assert tasks.family(task, {"agent_view_size": None}).env.agent_view_size is None
+
+
+def test_the_coin_game_s_end_is_not_valued_by_the_next_game_s_start():
+    batch, rng = started("jaxmarl", "coin_game", num_inner_steps=2, num_outer_steps=2)
+    for _ in range(4):
+        assert not batch.done.any()
+        batch.step(random_actions(batch, rng))
+    assert batch.terminated.all() and not batch.truncated.any()
+
+
+def test_a_smax_duel_is_won_by_the_side_that_outlives_the_other():
+    from marl_plugins.jaxmarl import tasks
+
+    family = tasks.family("smax_duel_3m", {})
+    assert Game(EnvConfig(name="jaxmarl", kwargs={"task": "smax_duel_3m"})).plugin.has_winner
+    for alive, expected in ("010000", (1, 0)), ("000011", (0, 1)), ("111001", (0, 0)):
+        scores = family.metrics(SimpleNamespace(unit_alive=np.array(list(alive)) == "1"))
+        assert len(scores) == 6 and (scores["score/ally_2"], scores["score/enemy_0"]) == expected
+
+
+def test_in_magent_s_first_step_each_side_plays_its_own_actions():
+    game = Game(EnvConfig(name="magent", kwargs={"task": "battle", "map_size": 16}))
+    env, stay, attack = game.make(), 6, 13
+    env.reset(seed=0)
+    rewards = env.step({a: stay if a.startswith("red") else attack for a in env.agents})[1]
+    # A step costs 0.005, and an attack 0.1 more.
+    assert (rewards["red_0"], rewards["blue_0"]) == pytest.approx((-0.005, -0.105))
+
+
+@pytest.mark.parametrize("task", ["ManySegmentAnt_2x3", "ManySegmentSwimmer_3x2"])
+def test_a_robot_of_many_segments_writes_no_file_that_processes_share(task, monkeypatch):
+    written, real = [], builtins.open
+
+    def watched(file, mode="r", *args, **kwargs):
+        written.extend([str(file)] * ("w" in mode))
+        return real(file, mode, *args, **kwargs)
+
+    monkeypatch.setattr(builtins, "open", watched)
+    batch, rng = started("mamujoco", task, size=2, agent_obsk=0, max_episode_steps=1)
+    batch.step(random_actions(batch, rng))
+    assert batch.truncated.all() and len(set(written)) == len(written) > 1
+
+
 @pytest.mark.parametrize(
     ("suite", "task", "teams"),
     [
@@ -180,6 +282,10 @@ def test_magent_s_state_maps_every_agent():
         ("env=jaxmarl env.kwargs.task=smax_3n", "smax_3m"),
         ("env=jaxmarl env.kwargs.task=ant_4x2", "env=mamujoco"),
         ("env=jaxmarl env.kwargs={task:MPE_simple_v3,max_step:3}", "max_steps"),
+        ("env=open_spiel env.kwargs.task=dark_hex_ir", "imperfect recall"),
+        ("env=open_spiel env.kwargs.task=misere(game=dark_hex_ir())", "imperfect recall"),
+        ("env=open_spiel env.kwargs.task=python_dynamic_routing", "empty tensor"),
+        ("env=open_spiel env.kwargs.task=python_hangman", "empty tensor"),
         ("env=vmas env.kwargs.task=balanse", "balance"),
         ("env=vmas env.kwargs.n_agent=3", "n_agent"),
         ("env=mamujoco env.kwargs.task=HalfCheetah_3x2", "HalfCheetah_2x3"),

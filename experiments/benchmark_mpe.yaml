@@ -14,6 +14,7 @@ algorithm:
   minibatches: 4
   gamma: 0.99
 model:
+  agent_id: false
   hidden: [64, 64]
   activation: relu
 evaluation:

@@ -25,6 +25,7 @@ algorithm:
   entropy: 0.01
   entropy_end: 0.2
 model:
+  agent_id: false
   hidden: [128, 128]
 stop:
   env_steps: 512_000

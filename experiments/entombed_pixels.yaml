@@ -31,6 +31,7 @@ algorithm:
   clip: 0.2
   entropy: 0.0
 model:
+  agent_id: false
   channels: [32, 48]
   kernels: [4, 3]
   strides: [2, 2]

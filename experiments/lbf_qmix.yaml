@@ -10,6 +10,7 @@ env:
     task: 8x8-2p-2f-coop
     rules: v1   # as the package was in 2021
 model:
+  agent_id: false
   hidden: [128, 128]
 algorithm:
   num_envs: 128

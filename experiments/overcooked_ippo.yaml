@@ -19,5 +19,7 @@ algorithm:
   gae_lambda: 0.9
   entropy: 0.02
   entropy_end: 0.0
+model:
+  agent_id: false
 stop:
   env_steps: 2_000_000

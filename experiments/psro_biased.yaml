@@ -14,6 +14,7 @@ algorithm:
   lr: 0.02
   entropy: 0.0
 model:
+  agent_id: false
   hidden: [16]
 competition:
   every_env_steps: 16384

@@ -9,6 +9,7 @@ env:
   kwargs:
     task: tiny-4ag
 model:
+  agent_id: false
   hidden: [128, 64]
 algorithm:
   num_envs: 256

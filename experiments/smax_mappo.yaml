@@ -15,5 +15,7 @@ algorithm:
   lr: 4.0e-3
   gae_lambda: 0.9
   entropy_end: 0.0
+model:
+  agent_id: false
 stop:
   env_steps: 2_000_000

@@ -11,6 +11,7 @@ algorithm:
   lr: 0.003
   gae_lambda: 0.5
 model:
+  agent_id: false
   hidden: [128, 128]
 stop:
   env_steps: 600000

@@ -83,7 +83,7 @@ class Generated(Opponent):
         super().__init__(seat)
         game, size = seat.game, seat.size
         self._codec = game.action_codecs[seat.agent]
-        if not self._codec.choices:
+        if self._codec.low.size:
             raise UserError(
                 f"generated needs discrete actions, and those of {seat.agent} in {game.name} are "
                 "continuous. Seat random or a checkpoint."

@@ -98,6 +98,7 @@ def _for_task(task: str = "battle", **_: Any) -> EnvPlugin:
         metrics=partial(_survivors, scored=battle),
         seeded=True,
         episodes=5,
+        interchangeable=True,
         defaults=DEFAULTS,
     )
 

@@ -112,7 +112,7 @@ mamujoco = EnvPlugin(
         "env": {"reward": "team_mean"},
         "algorithm": {
             "ppo": {"num_envs": 16, "batch_env_steps": 2048, "lr": 1e-3, "entropy": 0.0},
-            "off_policy": {"num_envs": 8, "batch_env_steps": 128, "lr": 5e-4},
+            "off_policy": {"num_envs": 8, "batch_env_steps": 128, "lr": 5e-4, "reward_scale": 1.0},
         },
         "evaluation": {"episodes": 4},
     },

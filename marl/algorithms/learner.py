@@ -181,6 +181,12 @@ class Learner(OwnUpdateLearner):
             self._update_normalizer(name, key, rollouts[name])
         return metrics
 
+    def _largest(self, value: Tensor) -> Tensor:
+        """The maximum of a tensor over the data-parallel learners, in place."""
+        if self.config.num_learners > 1:
+            torch.distributed.all_reduce(value, torch.distributed.ReduceOp.MAX)
+        return value
+
     def _update_normalizer(self, name: str, key: str, rollout: Rollout) -> None:
         if key in rollout.team_inputs:
             column, made = rollout.team_inputs[key], np.asarray(rollout.acted.any(2))
@@ -191,7 +197,7 @@ class Learner(OwnUpdateLearner):
             column[:-1].reshape(-1, *column.shape[made.ndim :]) if made[:-1].all() else column[made]
         )
         normalizer: Any = self.policies[name].normalizers[key]
-        normalizer.update(self.tensor(seen), self.total)
+        normalizer.update(self.tensor(seen), self.total, self._largest)
 
     @contextlib.contextmanager
     def _in_mode(self, training: bool) -> Iterator[None]:

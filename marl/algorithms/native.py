@@ -103,6 +103,8 @@ class DqnSettings(NativeSettings):
 def _refusal(game: GameSpec, agents: tuple[str, ...]) -> str | None:
     if game.turn_based:
         return "it needs agents that move together, and this game is turn-based"
+    if any(game.action_codecs[agent].mixed for agent in agents):
+        return "it cannot mix discrete and continuous parts in an action"
     return "it cannot obey action masks" if game.masked else None
 
 

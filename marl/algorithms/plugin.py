@@ -35,6 +35,8 @@ class AlgorithmPlugin:
         reward: What an agent learns from under `env.reward=own`: its "own" reward, or its "team"'s
             mean, for which the teams must be known. "team_if_known" otherwise takes each alone.
         joint: It trains on whole steps, as a model needs in which agents talk.
+        interchangeable: Its agents take roles without being told who they are, so
+            `model.agent_id=auto` does not tell them.
         policy: From a policy's spec and the settings to the spec that this algorithm needs.
         competes: It can train against past snapshots of itself.
         data_parallel: It keeps several learners in step.
@@ -52,6 +54,7 @@ class AlgorithmPlugin:
     shares: bool | Literal["team"] = True
     reward: Reward = "own"
     joint: bool = False
+    interchangeable: bool = False
     policy: Callable[[PolicySpec, Any], PolicySpec] = lambda spec, settings: spec
     competes: bool = False
     data_parallel: bool = False

@@ -117,11 +117,10 @@ def _specs_of_one_algorithm(
         owners = {a: team for team, members in game.spec.teams.items() for a in members}
         sharing = owners if plugin.shares else "none"
     policies = share(game.spec, sharing, agents)
-    if len(policies) < len(agents) and model.load()[0].communication:
-        game.require_teams(f"model={model.name}, in which teammates hear each other,")
     parts = plugin.head, plugin.critic, plugin.needs_state
+    alike = game.plugin.interchangeable or plugin.interchangeable
     return {
-        policy: plugin.policy(make_policy_spec(game.spec, members, model, *parts), settings)
+        policy: plugin.policy(make_policy_spec(game.spec, members, model, *parts, alike), settings)
         for policy, members in policies.items()
     }
 

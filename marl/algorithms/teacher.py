@@ -29,7 +29,8 @@ class Teacher:
     ) -> None:
         assert run_spec.teacher is not None
         self._name, self._stepper = run_spec.teacher.key, stepper
-        self._width = sum(policy_spec.choices) or policy_spec.action_size
+        self._width = policy_spec.action_width
+        self._policy_spec = policy_spec
         self._own_view = _has_own_view(run_spec)
         game = _seen_by_teacher(run_spec.game.spec) if self._own_view else run_spec.game.spec
         self._players = {
@@ -53,7 +54,7 @@ class Teacher:
         if not np.isfinite(seen).all():
             raise UserError(f"{env.spec.name} showed the teacher NaN or infinity. Fix the game.")
         turn = Turn(rows, seen, stepper.unpaid[rows, column], env.legal[column][rows])
-        own = _label(player, turn, codec)
+        own = _label(player, turn, codec, self._policy_spec)
         if not np.isfinite(own).all() or (codec.choices and (own[~turn.legal] > 1e-6).any()):
             raise UserError(
                 f"The teacher {self._name} chose an illegal action for {agent}. Choose another."
@@ -76,6 +77,10 @@ def check(run_spec: RunSpec) -> None:
                 f"{part.sampling.name} cannot learn from a teacher. "
                 "Use algorithm=ippo, mappo or happo, or remove teacher."
             )
+    if any(game.action_codecs[agent].mixed for agent in run_spec.learners):
+        raise UserError(
+            "A teacher cannot label actions that mix discrete and continuous parts. Remove teacher."
+        )
     view = run_spec.config.imitation.view
     if view == "teacher" and not game.teacher_spaces:
         raise UserError(
@@ -113,7 +118,7 @@ def _seen_by_teacher(game: GameSpec) -> GameSpec:
     return replace(game, observation_spaces=game.teacher_spaces)
 
 
-def _label(player: Opponent, turn: Turn, codec: ActionCodec) -> np.ndarray:
+def _label(player: Opponent, turn: Turn, codec: ActionCodec, student: PolicySpec) -> np.ndarray:
     """An illegal number as an action gives NaN."""
     if len(codec.choices) == 1 and (exact := player.probabilities(turn)) is not None:
         return exact
@@ -122,7 +127,4 @@ def _label(player: Opponent, turn: Turn, codec: ActionCodec) -> np.ndarray:
         parts = [actions[:, [part]] == np.arange(size) for part, size in enumerate(codec.choices)]
         valid = np.all([part.any(axis=1) for part in parts], axis=0)
         return np.where(valid[:, None], np.concatenate(parts, axis=1), np.nan)
-    # The inverse of `to_game`. A part with one possible value has nothing to teach.
-    bounded = np.isfinite(codec.low) & np.isfinite(codec.high)
-    low, high = np.where(bounded, codec.low, -1) / 2, np.where(bounded, codec.high, 1) / 2
-    return (actions.clip(codec.low, codec.high) - low - high) / np.where(high > low, high - low, 1)
+    return student.from_game(actions.clip(codec.low, codec.high), codec)

@@ -32,6 +32,8 @@ def config(stored: Stored, version: int) -> Stored:
     best = stored.get("checkpoints", {}).get("best")
     if version < 3 and best is not None and direction(best) != "max":
         stored["checkpoints"]["mode"] = "max"
+    if version < 3:
+        stored["env"]["largest_one_hot"] = None
     # That was the default, also in runs that had no seat for it.
     if version < 3 and stored.get("evaluation", {}).get("against") == "random":
         stored["evaluation"]["against"] = None

@@ -49,15 +49,19 @@ def _serves_its_agents(policy_spec: PolicySpec) -> bool:
     if not (fits and all(fit.observation_shape for fit in fits)):
         return False
     largest = max(fit.observation_shape for fit in fits)
-    padded = policy_spec.identified or any(fit.observation_shape != largest for fit in fits)
-    if padded and any(len(fit.observation_shape) != 1 for fit in fits):
+    if any(fit.observation_shape != largest for fit in fits) and len(largest) != 1:
         return False
-    if policy_spec.identified:
-        largest = (largest[0] + len(fits),)
+    sides = list(largest)
+    sides[0 if input_spec.channels_first else -1] += policy_spec.identity_width
+    identities, count = policy_spec.identities, policy_spec.identity_count
     return (
-        input_spec.shape == largest
+        input_spec.shape == tuple(sides)
+        and all(len(fit.observation_shape) == len(largest) for fit in fits)
         and _can_be_read(input_spec)
-        and not (policy_spec.identified and input_spec.dtype == "uint8")
+        and bool(input_spec.identity_planes) == (policy_spec.identified and len(largest) == 3)
+        and not (policy_spec.identified and len(largest) != 3 and input_spec.dtype == "uint8")
+        and len(identities) == len(fits) * bool(count)
+        and all(0 <= identity < count for identity in identities)
         and policy_spec.head
         not in (("deterministic", "squashed") if policy_spec.choices else ("q",))
         and all(_has_actions_of(policy_spec, fit) for fit in fits)
@@ -80,7 +84,8 @@ def _has_actions_of(policy_spec: PolicySpec, fit: AgentSpaces) -> bool:
     return (
         (fewer or fit.choices == choices)
         and policy_spec.action_size == math.prod(fit.action_shape)
-        and len(choices) in (0, policy_spec.action_size)
+        and policy_spec.continuous_size >= 0
+        and (policy_spec.head == "stochastic" or not (choices and policy_spec.continuous_size))
     )
 
 

@@ -1,7 +1,9 @@
 """The `env` section of a config: which game is played, and how."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from marl.config.validation import Range
 
 Reduction = Literal["last", "sum", "mean", "max"]
 
@@ -32,6 +34,8 @@ class EnvConfig:
     """`{TEAM: [AGENTS]}`: who shares a goal, in place of what the game declares or shows."""
     metrics: dict[str, Reduction] = field(default_factory=dict)
     """`{KEY: last|sum|mean|max}`: how a number in `info` becomes an episode's. By default last."""
+    largest_one_hot: Annotated[int, Range(least=256)] | None = 4096
+    """A Discrete observation with more states is embedded by its digits. Null: always one-hot."""
     controller: str | None = None
     """Play this game through another env's spaces, so that its policies can play this one."""
 

@@ -69,6 +69,8 @@ def describe_reference(env: Any, use_state: bool) -> Description:
         masked=any(find_mask(*first) is not None for first in firsts),
         state_size=state_size,
     )
+    if state_size and np.asarray(env.state()).dtype.name in ("float64", "int64"):
+        spec = replace(spec, state_dtype="float64")
     if len(spec.agents) != len(ids):
         raise Breach("agents", "possible_agents has a name twice.", "Give each agent its own.")
     if find_method(env, "unobserved_agents_wait"):

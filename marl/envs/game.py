@@ -72,7 +72,7 @@ class Game:
     def spec(self) -> GameSpec:
         """Read from one env, which also checks the arguments, and settled by a probe if need be."""
         description = self._description
-        spec = description.spec
+        spec = replace(description.spec, largest_one_hot=self.config.largest_one_hot)
         if description.parallel and spec.turn_based:
             spec = replace(spec, turn_based=self.probe.waited)
         if self.unused_state:

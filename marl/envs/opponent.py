@@ -72,17 +72,21 @@ class RandomPlayer(Opponent):
 
     def act(self, turn: Turn) -> np.ndarray:
         codec, rng = self.seat.game.action_codecs[self.seat.agent], self.seat.rng
-        shape = (len(turn.rows), *codec.shape)
-        if not codec.choices:
+        parts: list[np.ndarray] = []
+        if codec.choices:
+            draws = np.where(turn.legal, rng.random(turn.legal.shape), -1)
+            pieces = np.split(draws, np.cumsum(codec.choices)[:-1], axis=1)
+            parts += [piece.argmax(axis=1, keepdims=True) for piece in pieces]
+        if codec.low.size:
+            shape = (len(turn.rows), codec.low.size)
             bounded = np.isfinite(codec.low) & np.isfinite(codec.high)
             low, high = np.where(bounded, codec.low, 0), np.where(bounded, codec.high, 1)
-            actions = np.where(bounded, rng.uniform(low, high, shape), rng.normal(size=shape))
-            return actions.astype(np.float32).clip(codec.low, codec.high)
-        draws = np.where(turn.legal, rng.random(turn.legal.shape), -1)
-        if len(codec.choices) == 1:
-            return draws.argmax(axis=1).reshape(shape)
-        parts = np.split(draws, np.cumsum(codec.choices)[:-1], axis=1)
-        return np.stack([part.argmax(axis=1) for part in parts], axis=1).reshape(shape)
+            # Beside a single bound, draws about 0 might all be clipped to it.
+            middle = np.clip(0, codec.low + 1, codec.high - 1)
+            inside, free = rng.uniform(low, high, shape), middle + rng.normal(size=shape)
+            numbers = np.where(bounded, inside, free).astype(np.float32)
+            parts.append(numbers.clip(codec.low, codec.high))
+        return np.hstack(parts, dtype=codec.dtype).reshape(len(turn.rows), *codec.shape)
 
     def probabilities(self, turn: Turn) -> np.ndarray | None:
         return turn.legal / turn.legal.sum(axis=1, keepdims=True)

@@ -38,6 +38,8 @@ class EnvPlugin:
             does not implement.
         groups, teams: From the agents' names to `{name: agents}`. Teams that are not given are
             not known, unless all agents are always paid the same, or two agents' rewards cancel.
+        interchangeable: The agents of a group are alike, and what each sees tells it from the
+            others. `model.agent_id=auto` then does not tell a shared policy which one it is.
         use_state: False if the game's `state()` must not reach a critic.
         has_winner: The team with the highest return wins an episode. If `metrics` gives a
             `score/AGENT` for each agent, those decide it and not the returns.
@@ -80,6 +82,7 @@ class EnvPlugin:
     twin: Callable[..., BatchedEnv] | None = None
     groups: Grouping | None = None
     teams: Grouping | None = None
+    interchangeable: bool = False
     use_state: bool = True
     has_winner: bool = False
     metrics: Callable[[Any], Mapping[str, float]] | None = None

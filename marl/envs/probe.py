@@ -65,7 +65,7 @@ class _Turns:
                 legal = batch.legal[column][0]
                 shown = batch.observations[column][0].tobytes() + legal.tobytes()
                 self.acted[column] = True
-                self.chose[column] |= not codec.choices or legal.sum() > len(codec.choices)
+                self.chose[column] |= bool(codec.low.size) or legal.sum() > len(codec.choices)
                 self.saw_change[column] |= self._first.setdefault(column, shown) != shown
 
 

@@ -1,7 +1,7 @@
 """Between a game's own observations and actions, and the arrays that everything else uses."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,12 @@ MASK = "action_mask"
 IMAGE_SIDE = 20
 # Each value of a Box of integers is an option of its own.
 MOST_INTEGER_ACTIONS = 1024
+# The options and numbers of one agent's action, each of which is an output of its policy.
+MOST_ACTIONS = 1_000_000
+LARGEST_ONE_HOT = 4096
+LARGEST_DIGIT = 256
+# float32 holds every whole number up to here.
+EXACT_IN_FLOAT32 = 2**24
 
 
 def is_picture(shape: tuple[int, ...]) -> bool:
@@ -26,16 +32,24 @@ class ObservationCodec:
     """Encodes observations of one space as arrays of `shape` and `dtype`.
 
     Pictures and boards keep their layout as [height, width, channels]. Everything else is a flat
-    vector, with Discrete parts one-hot. Bytes stay uint8, and the rest is float32. An
-    `action_mask` entry is no part of the encoding.
+    vector, with Discrete parts one-hot. Bytes stay uint8, a vector that float32 would round is
+    float64, and the rest is float32. An `action_mask` entry is no part of the encoding.
+
+    A Discrete of more than `largest_one_hot` states is written as digits, each of them one-hot. A
+    network's first layer then adds up one row for each digit, which is a compositional embedding
+    (Shi et al. 2020): every state has its own, with no table as long as the space.
 
     Attributes:
         space: What is encoded: the space less its mask, or the one entry that a Dict has left.
         scale: What a network multiplies the encoding by: 1/255 for pictures.
         unit_range: The scaled values lie in [-1, 1] already, so need no normalisation.
+        fractional: Some values are floats, and so may be far smaller than their bounds.
     """
 
-    def __init__(self, space: spaces.Space[Any]) -> None:
+    def __init__(
+        self, space: spaces.Space[Any], largest_one_hot: int | None = LARGEST_ONE_HOT
+    ) -> None:
+        self.largest_one_hot = largest_one_hot
         self._key: str | None = None
         if isinstance(space, spaces.Dict):
             parts = {key: part for key, part in space.items() if key != MASK}
@@ -53,10 +67,13 @@ class ObservationCodec:
         self.dtype: np.dtype[Any] = np.dtype(np.float32)
         self.scale = 1.0
         self.shape: tuple[int, ...]
+        self._flat = _in_digits(space, largest_one_hot or math.inf)
+        pairs = zip(leaves(space), leaves(self._flat), strict=False)
+        self._has_digits = any(given is not written for (_, given), (_, written) in pairs)
         if isinstance(space, spaces.Box | spaces.MultiBinary):
             self._describe_array(space)
         elif space.is_np_flattenable:
-            flat = spaces.flatten_space(space)
+            flat = spaces.flatten_space(self._flat)
             assert isinstance(flat, spaces.Box)
             self.shape, self.unit_range = flat.shape, _largest(flat) <= 1
         else:
@@ -64,6 +81,10 @@ class ObservationCodec:
                 f"The observation space {space} has no fixed size. Use Box, Discrete, "
                 "MultiDiscrete or MultiBinary, or a Dict or Tuple of them."
             )
+        boxes = [leaf for _, leaf in leaves(space) if isinstance(leaf, spaces.Box)]
+        self.fractional = any(np.issubdtype(box.dtype, np.floating) for box in boxes)
+        if len(self.shape) == 1 and any(map(_outgrows_float32, boxes)):
+            self.dtype = np.dtype(np.float64)
 
     def _describe_array(self, space: spaces.Box | spaces.MultiBinary) -> None:
         shape = tuple(map(int, space.shape))
@@ -86,7 +107,9 @@ class ObservationCodec:
         elif type(observation) is dict:
             observation = unmasked(self.space, observation)
         if not isinstance(self.space, spaces.Box | spaces.MultiBinary):
-            return np.asarray(spaces.flatten(self.space, observation))
+            if self._has_digits:
+                observation = _digits_of(observation, self.space, self._flat)
+            return np.asarray(spaces.flatten(self._flat, observation))
         if self._channels_first:
             return np.moveaxis(observation, 0, -1)
         return np.asarray(observation).reshape(self.shape)
@@ -97,11 +120,12 @@ class ActionCodec:
 
     An action is an int64 index from 0 for Discrete; a vector of them for MultiDiscrete, MultiBinary
     and a Box of integers; and a flat float32 vector within the bounds for a Box of floats. The
-    parts of a Tuple or a Dict are joined into one vector.
+    parts of a Tuple or a Dict are joined into one vector. If they are of both kinds it is float32,
+    with all the discrete parts first.
 
     Attributes:
         choices: How many options each discrete part has. Empty for continuous actions.
-        low, high: The flat bounds of continuous actions. Empty otherwise.
+        low, high: The flat bounds of the continuous parts. Empty if there are none.
     """
 
     def __init__(self, space: spaces.Space[Any]) -> None:
@@ -109,6 +133,11 @@ class ActionCodec:
         self._parts: dict[Any, ActionCodec] = {}
         self.choices: tuple[int, ...] = ()
         self.low = self.high = np.zeros(0, np.float32)
+        if (outputs := sum(_outputs(leaf) for _, leaf in leaves(space))) > MOST_ACTIONS:
+            raise UserError(
+                f"The action space {space!s:.80} has {outputs:,} actions, over the limit of "
+                f"{MOST_ACTIONS:,}. Split the choice into parts with MultiDiscrete, or use a Box."
+            )
         if isinstance(space, spaces.Discrete):
             self.choices = (int(space.n),)
         elif isinstance(space, spaces.MultiDiscrete):
@@ -127,9 +156,9 @@ class ActionCodec:
                 f"The action space {space} is not supported. "
                 "Use Discrete, MultiDiscrete, MultiBinary or Box, or a Tuple or Dict of them."
             )
-        self.dtype: np.dtype[Any] = np.dtype(np.int64 if self.choices else np.float32)
+        self.dtype: np.dtype[Any] = np.dtype(np.float32 if self.low.size else np.int64)
         single = isinstance(space, spaces.Discrete)
-        self.shape: tuple[int, ...] = () if single else (len(self.choices) or self.low.size,)
+        self.shape: tuple[int, ...] = () if single else (len(self.choices) + self.low.size,)
         self._options = sum(self.choices)
 
     def _join(self, space: spaces.Tuple | spaces.Dict) -> None:
@@ -139,12 +168,11 @@ class ActionCodec:
         self.choices = tuple(count for part in parts for count in part.choices)
         self.low = np.concatenate([part.low for part in parts])
         self.high = np.concatenate([part.high for part in parts])
-        if self.choices and self.low.size:
-            raise UserError(
-                f"The action space {space} mixes discrete and continuous parts, which no policy "
-                "here can. Make all parts one kind: cut each Box into Discrete steps, or take the "
-                "argmax of a Box in place of each Discrete."
-            )
+
+    @property
+    def mixed(self) -> bool:
+        """An action has both discrete and continuous parts."""
+        return bool(self.choices and self.low.size)
 
     def decode(self, action: np.ndarray) -> Any:
         """One action as the game takes it."""
@@ -152,9 +180,11 @@ class ActionCodec:
         if isinstance(space, spaces.Discrete):
             return int(action.item()) + int(space.start)
         if self._parts:
-            ends = np.cumsum([math.prod(part.shape) for part in self._parts.values()])
-            pieces = zip(self._parts.items(), np.split(action, ends[:-1]), strict=True)
-            decoded = {key: part.decode(piece) for (key, part), piece in pieces}
+            decoded, choice, number = {}, 0, len(self.choices)
+            for key, part in self._parts.items():
+                chosen = action[choice : (choice := choice + len(part.choices))]
+                numbers = action[number : (number := number + part.low.size)]
+                decoded[key] = part.decode(np.concatenate([chosen, numbers]))
             return decoded if isinstance(space, spaces.Dict) else tuple(decoded.values())
         shaped = action.reshape(space.shape or ())
         if isinstance(space, spaces.Box) and self.choices:
@@ -172,8 +202,9 @@ class ActionCodec:
 
     def flat_mask(self, mask: Any) -> np.ndarray:
         """A mask with one entry for each option, from that or from what `Space.sample` takes."""
-        if self._parts and _has_parts(mask, self._parts):
-            return np.concatenate([part.flat_mask(mask[key]) for key, part in self._parts.items()])
+        if self._parts and self.choices and _has_parts(mask, self._parts):
+            discrete = {key: part for key, part in self._parts.items() if part.choices}
+            return np.concatenate([part.flat_mask(mask[key]) for key, part in discrete.items()])
         in_pieces = isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0])
         flat = _joined(mask) if in_pieces else np.asarray(mask).ravel()
         if flat.size == self._options and self.choices:
@@ -231,6 +262,69 @@ def as_gymnasium(space: Any) -> spaces.Space[Any]:
     return space
 
 
+def leaves(space: spaces.Space[Any], name: str = "") -> Iterator[tuple[str, spaces.Space[Any]]]:
+    """What a Dict or a Tuple holds, in the order of flattening. Nested keys are joined by "/"."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        yield name, space
+        return
+    for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+        yield from leaves(part, f"{name}/{key}" if name else str(key))
+
+
+def _outputs(space: spaces.Space[Any]) -> int:
+    if isinstance(space, spaces.Discrete):
+        return int(space.n)
+    if isinstance(space, spaces.MultiDiscrete):
+        return int(space.nvec.sum(dtype=float))
+    return math.prod(space.shape or ())
+
+
+def _outgrows_float32(box: spaces.Box) -> bool:
+    if np.issubdtype(box.dtype, np.floating):
+        return np.dtype(box.dtype).itemsize > 4
+    return _largest(box) > EXACT_IN_FLOAT32
+
+
+def _in_digits(space: spaces.Space[Any], largest: float) -> spaces.Space[Any]:
+    """The space with each choice among more than `largest` values as a MultiDiscrete of digits."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, _in_digits(part, largest)) for key, part in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(_in_digits(part, largest) for part in space)
+    if isinstance(space, spaces.MultiDiscrete) and space.nvec.max(initial=0) > largest:
+        counts = space.nvec.ravel().tolist()
+        return spaces.Tuple(_in_digits(spaces.Discrete(count), largest) for count in counts)
+    if isinstance(space, spaces.Discrete) and (count := int(space.n)) > largest:
+        digits = next(length for length in range(2, 9) if LARGEST_DIGIT**length >= count)
+        base = next(base for base in range(2, LARGEST_DIGIT + 1) if base**digits >= count)
+        return spaces.MultiDiscrete([base] * digits)
+    return space
+
+
+def _digits_of(value: Any, space: spaces.Space[Any], written: Any) -> Any:
+    """A value of `space` as one of `written`, which `_in_digits` made of it."""
+    if written is space:
+        return value
+    if isinstance(space, spaces.Dict):
+        return {key: _digits_of(value[key], part, written[key]) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return [_digits_of(*each) for each in zip(value, space, written, strict=True)]
+    if isinstance(space, spaces.MultiDiscrete):
+        indices = np.ravel(value - space.start)
+        return list(map(_digits, indices, space.nvec.ravel(), written))
+    assert isinstance(space, spaces.Discrete)
+    return _digits(int(np.asarray(value).item()) - int(space.start), space.n, written)
+
+
+def _digits(index: Any, count: Any, written: Any) -> Any:
+    if not 0 <= index < count:
+        raise IndexError(f"it is outside the {count:,} states")
+    if isinstance(written, spaces.Discrete):
+        return index
+    base = int(written.nvec[0])
+    return np.array([int(index) // base**place % base for place in range(len(written.nvec))])
+
+
 def _integer_choices(space: spaces.Box) -> tuple[int, ...]:
     counts = space.high.astype(float).ravel() - space.low.astype(float).ravel() + 1
     if counts.max() > MOST_INTEGER_ACTIONS:
@@ -243,14 +337,14 @@ def _integer_choices(space: spaces.Box) -> tuple[int, ...]:
 
 def _has_parts(mask: Any, parts: Mapping[Any, ActionCodec]) -> bool:
     if isinstance(mask, Mapping):
-        return mask.keys() == parts.keys()
+        return {key for key, part in parts.items() if part.choices} <= mask.keys() <= parts.keys()
     in_order = isinstance(mask, Sequence) and list(range(len(mask))) == list(parts)
     return in_order and not np.isscalar(mask[0])
 
 
 def _joined(mask: Any) -> np.ndarray:
     if isinstance(mask, tuple | list):
-        return np.concatenate([_joined(piece) for piece in mask])
+        return np.concatenate([_joined(piece) for piece in mask if piece is not None])
     return np.ravel(mask)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gymnasium import Space
 
-from marl.envs.spaces import ActionCodec, ObservationCodec, as_gymnasium
+from marl.envs.spaces import LARGEST_ONE_HOT, ActionCodec, ObservationCodec, as_gymnasium
 from marl.errors import UserError, unknown
 
 Partition = dict[str, tuple[str, ...]]
@@ -30,6 +30,8 @@ class GameSpec:
         teacher_spaces: The spaces of a second view that only a teacher sees, if the game has one.
         team_source: The teams are "declared", or random play paid all agents the same
             ("same_pay"), or two agents' rewards cancelled ("zero_sum"), or they are "unknown".
+        state_dtype: float64 for a state that float32 would round.
+        largest_one_hot: A larger Discrete observation is written in digits.
         may_wait: Its interface lets any agent sit out any step, though none may yet have done so.
     """
 
@@ -45,6 +47,8 @@ class GameSpec:
     state_size: int
     teacher_spaces: dict[str, Space[Any]] = field(default_factory=dict)
     team_source: TeamSource = "declared"
+    state_dtype: Literal["float32", "float64"] = "float32"
+    largest_one_hot: int | None = LARGEST_ONE_HOT
     may_wait: bool = False
 
     @classmethod
@@ -87,7 +91,8 @@ class GameSpec:
 
     @cached_property
     def observation_codecs(self) -> dict[str, ObservationCodec]:
-        return {agent: ObservationCodec(self.observation_spaces[agent]) for agent in self.agents}
+        spaces, largest = self.observation_spaces, self.largest_one_hot
+        return {agent: ObservationCodec(spaces[agent], largest) for agent in self.agents}
 
     @cached_property
     def action_codecs(self) -> dict[str, ActionCodec]:

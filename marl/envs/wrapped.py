@@ -117,7 +117,7 @@ class GuardedBatch(FencedBatch):
             )
 
     def state(self) -> np.ndarray:
-        state = np.asarray(super().state(), np.float32)
+        state = np.asarray(super().state(), self.spec.state_dtype)
         _require_shape("state()", state, (self.size, self.spec.state_size))
         return state
 
@@ -142,12 +142,16 @@ class GuardedBatch(FencedBatch):
                 inspect_bounds(space, seen[rows[0]], name, self._faults, self.early > 0)
 
 
+# A game may give float32 where its space says float64.
+WIDENED = (np.float32, np.float64)
+
+
 def _require_shape(name: str, array: Any, shape: tuple[int, ...], dtype: Any = None) -> None:
     if not isinstance(array, np.ndarray):
         problem = f"The BatchedEnv's {name} is a {type(array).__name__}, and not a NumPy array."
     elif array.shape != shape:
         problem = f"The BatchedEnv's {name} has shape {array.shape}, and not {shape}."
-    elif dtype is not None and array.dtype != dtype:
+    elif dtype is not None and array.dtype != dtype and (array.dtype, dtype) != WIDENED:
         problem = f"The BatchedEnv's {name} has dtype {array.dtype}, and not {np.dtype(dtype)}."
     else:
         return

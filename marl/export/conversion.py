@@ -82,6 +82,8 @@ def _verify(move: Move, model: Any) -> None:
         raise _refusal(move, "it takes one batch size only. Use x.shape[0] in place of len(x).")
     results = session.run(None, {name: tensor.numpy() for name, tensor in given.items()})
     for (name, wanted), result in zip(move(given).items(), results, strict=True):
+        if name in move.drawn:
+            continue
         # Rounding may break a near tie between discrete actions either way.
         if wanted.is_floating_point() and not np.allclose(result, wanted, TOLERANCE, TOLERANCE):
             raise _refusal(move, f"onnxruntime gives another {name} than torch")

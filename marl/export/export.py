@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from marl.export.graph import Move
 from marl.players.trained import Trained
 
 
-def export(checkpoint: str, path: Path, seat: str | None, trust: bool) -> dict[str, Any]:
+def export(
+    checkpoint: str, path: Path, seat: str | None, trust: bool, agents: int | None = None
+) -> dict[str, Any]:
     """Writes `path`, or where there are several models, STEM_NAME.onnx beside it for each."""
     conversion.require_extra()
     saved = load(checkpoint, trust)
-    moves = _moves(saved, seat)
+    moves = _moves(saved, seat, agents)
     if saved.contents.record.population.payoffs:
         notice(f"{saved.name} plays a mixture. Only its latest policy is exported.")
     paths = [path] if len(moves) == 1 else _paths(path, [name for name, _ in moves])
@@ -37,8 +40,11 @@ def export(checkpoint: str, path: Path, seat: str | None, trust: bool) -> dict[s
     return {"env": saved.game.name, "checkpoint": saved.path, "models": written}
 
 
-def _moves(saved: Checkpoint, seat: str | None) -> list[tuple[str, Move]]:
-    """A named move for each policy, or for each kind of agent where their spaces differ."""
+def _moves(saved: Checkpoint, seat: str | None, agents: int | None) -> list[tuple[str, Move]]:
+    """A named move for each policy, or for each kind of agent where their spaces differ.
+
+    A joint policy plays `agents` agents, if that is given, as its own in turn.
+    """
     game, policies = saved.game.spec, saved.contents.policies
     wanted = game.agents if seat is None else game.seat(seat)
     moves = []
@@ -62,6 +68,8 @@ def _moves(saved: Checkpoint, seat: str | None) -> list[tuple[str, Move]]:
                 f"The agents of {name} talk to each other, so they are exported together and need "
                 "the same spaces. Leave out seat=, or train with a policy for each kind of agent."
             )
+        if agents and weights.policy_spec.joint:
+            kinds = [list(islice(cycle(kind), agents)) for kind in kinds]
         moves += [
             (name if len(kinds) == 1 else kind[0], Move(weights.build(), game, kind))
             for kind in kinds
@@ -70,6 +78,11 @@ def _moves(saved: Checkpoint, seat: str | None) -> list[tuple[str, Move]]:
         trained = [agent for weights in policies.values() for agent in weights.policy_spec.agents]
         raise UserError(
             f"{saved.name} has no policy for {seat or game.name}. It trained {', '.join(trained)}."
+        )
+    if agents and not any(move.policy.policy_spec.joint for _, move in moves):
+        raise UserError(
+            f"The policies of {saved.name} play each agent alone, so their files serve any number "
+            "of them. Leave out agents=."
         )
     return moves
 

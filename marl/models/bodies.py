@@ -16,6 +16,7 @@ from marl.models.spec import InputSpec, Part, PolicySpec
 # "memory". With "first" and "acted" [L, M] they are M sequences, time first, with M memories.
 # A joint policy has "present", and its moves are whole steps, with the n agents side by side. So
 # are those of a team critic, whose "team_state", "team_memory" and "team_first" are by step.
+# With another number of agents than it was trained with, "present" is [steps, agents].
 Inputs = Mapping[str, Tensor]
 
 
@@ -35,7 +36,7 @@ class Body(nn.Module):
         x = self.encoder(*seen)
         if raw is not None:
             steps = (-1, raw.shape[1])
-            present = inputs["present"].unflatten(0, steps)
+            present = inputs["present"].reshape(steps)
             x = self.communication(x.unflatten(0, steps), present, raw).flatten(0, 1)
         if self.cell is None:
             return x, None

@@ -199,5 +199,5 @@ gru = ModelPlugin(
 )
 lstm = replace(gru, memory=_lstm)
 attention = replace(auto, settings=AttentionSettings, critic=_attention)
-gnn = replace(auto, settings=GnnSettings, communication=_gnn)
-deepsets = replace(auto, communication=_deepsets)
+gnn = replace(auto, settings=GnnSettings, communication=_gnn, interchangeable=True)
+deepsets = replace(auto, communication=_deepsets, interchangeable=True)

@@ -92,4 +92,34 @@ class Gaussian:
         return 0.5 * (ratio.expm1() - ratio + gap.square()).sum(1)
 
 
-Distribution = Categorical | Gaussian
+class Mixed:
+    """Choices and, independent of them, numbers. Actions are float32, with the choices first."""
+
+    def __init__(self, discrete: Categorical, continuous: Gaussian) -> None:
+        self.discrete, self.continuous = discrete, continuous
+        self._numbers = continuous.mean.shape[1]
+
+    def sample(self, rng: np.random.Generator) -> Tensor:
+        return torch.cat([self.discrete.sample(rng).float(), self.continuous.sample(rng)], dim=1)
+
+    def mode(self) -> Tensor:
+        return torch.cat([self.discrete.mode().float(), self.continuous.mode()], dim=1)
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        chosen, numbers = actions.tensor_split([-self._numbers], dim=1)
+        return self.discrete.log_prob(chosen.long()) + self.continuous.log_prob(numbers)
+
+    def entropy(self) -> Tensor:
+        return self.discrete.entropy() + self.continuous.entropy()
+
+    def parameters(self) -> Tensor:
+        """Those of the choices, and then those of the numbers."""
+        return torch.cat([self.discrete.parameters(), self.continuous.parameters()], dim=1)
+
+    def kl(self, parameters: Tensor) -> Tensor:
+        """[N]: KL(this, other), from the other's `parameters()`."""
+        chosen, numbers = parameters.tensor_split([-2 * self._numbers], dim=1)
+        return self.discrete.kl(chosen) + self.continuous.kl(numbers)
+
+
+Distribution = Categorical | Gaussian | Mixed

@@ -5,26 +5,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gymnasium import spaces
-
-from marl.envs.spaces import IMAGE_SIDE, ObservationCodec, is_picture
+from marl.envs.spaces import IMAGE_SIDE, ObservationCodec, is_picture, leaves
 from marl.envs.spec import GameSpec
-from marl.models.spec import InputSpec, ModelConfig, Part, StateSource
+from marl.models.spec import InputSpec, ModelConfig, Part, StateSource, Statistics
 
 
 def observation_input(
     codecs: Sequence[ObservationCodec], ids: int, model: ModelConfig
 ) -> InputSpec:
-    """For agents that share a policy, with `ids` more numbers that say which of them it is."""
-    shape, normalize = max(codec.shape for codec in codecs), model.normalize_observations
-    if ids:
-        shape = (shape[0] + ids,)
+    """For agents that share a policy, and that it tells apart as `ids` identities, if any."""
+    shape = max(codec.shape for codec in codecs)
     if len({(codec.dtype, codec.scale) for codec in codecs}) > 1:
-        return InputSpec(shape, "float32", 1.0, normalize)
-    spec = replace(_array_input(codecs, model), shape=shape)
-    if ids:
-        spec = replace(spec, dtype="float32")
-    parts = {tuple(_parts(codec.space, model)) for codec in codecs}
+        spec = _standardized(shape, codecs, model)
+    else:
+        spec = replace(_array_input(codecs, model), shape=shape)
+    if len(shape) == 3:
+        # In binary, since a plane for each agent would soon outweigh the picture.
+        planes, sides = max(ids - 1, 0).bit_length(), list(shape)
+        sides[0 if spec.channels_first else 2] += planes
+        return replace(spec, shape=tuple(sides), identity_planes=planes)
+    shape = (shape[0] + ids,)
+    dtype: Any = "float32" if ids and spec.dtype == "uint8" else spec.dtype
+    spec = replace(spec, shape=shape, dtype=dtype)
+    parts = {tuple(_parts(codec, model)) for codec in codecs}
     found, plugin = parts.pop(), model.load()[0]
     if parts or len(found) < 2 or plugin.parts is None:
         return spec
@@ -37,9 +40,9 @@ def state_input(
     game: GameSpec, by_agent: bool, model: ModelConfig
 ) -> tuple[StateSource, InputSpec]:
     """What a central critic or a mixer sees, and how. `by_agent` asks for a row for each agent."""
-    codecs, normalize = list(game.observation_codecs.values()), model.normalize_observations
+    codecs = list(game.observation_codecs.values())
     if game.state_size and not by_agent:
-        return "state", InputSpec((game.state_size,), "float32", 1.0, normalize)
+        return "state", _floats((game.state_size,), game.state_dtype, "robust", model)
     alike = len({(codec.shape, codec.dtype, codec.scale) for codec in codecs}) == 1
     if alike and len(codecs[0].shape) == 3 and not by_agent:
         spec = _array_input(codecs, model)
@@ -47,10 +50,27 @@ def state_input(
         shape[0 if spec.channels_first else 2] *= len(codecs)
         return "channels", replace(spec, shape=tuple(shape))
     lengths = [math.prod(codec.shape) for codec in codecs]
-    normalize = normalize and not all(map(_is_small, codecs))
-    if by_agent:
-        return "rows", InputSpec((len(codecs), max(lengths)), "float32", 1.0, normalize)
-    return "joined", InputSpec((sum(lengths),), "float32", 1.0, normalize)
+    shape_of_all = (len(codecs), max(lengths)) if by_agent else (sum(lengths),)
+    return "rows" if by_agent else "joined", _standardized(shape_of_all, codecs, model)
+
+
+def _floats(
+    shape: tuple[int, ...], dtype: Any, statistics: Statistics | None, model: ModelConfig
+) -> InputSpec:
+    """Networks compute in float32, so float64 is kept only as far as the normaliser."""
+    if statistics is None or not model.normalize_observations:
+        return InputSpec(shape, "float32", 1.0, False)
+    return InputSpec(shape, dtype, 1.0, True, statistics=statistics)
+
+
+def _standardized(
+    shape: tuple[int, ...], codecs: Sequence[ObservationCodec], model: ModelConfig
+) -> InputSpec:
+    """For the values of all these codecs in one array of floats."""
+    dtype = "float64" if any(codec.dtype == "float64" for codec in codecs) else "float32"
+    if not all(map(_is_small, codecs)):
+        return _floats(shape, dtype, "robust", model)
+    return _floats(shape, dtype, "faint" if any(c.fractional for c in codecs) else None, model)
 
 
 def _is_small(codec: ObservationCodec) -> bool:
@@ -62,13 +82,13 @@ def _array_input(codecs: Sequence[ObservationCodec], model: ModelConfig) -> Inpu
     codec = codecs[0]
     # The codec turns round the pictures whose layout is plain, and leaves the rest as they come.
     first = codec.shape == codec.space.shape and _channels_first(codec.shape, model)
-    dtype: Any = codec.dtype.name
-    spec = InputSpec(codec.shape, dtype, codec.scale, False, channels_first=first)
-    if not model.normalize_observations or all(map(_is_small, codecs)):
+    spec = replace(_standardized(codec.shape, codecs, model), channels_first=first)
+    if codec.dtype != "uint8":
         return spec
-    if dtype == "uint8" and is_picture(spec.network_shape):
-        return replace(spec, by_peak=True)
-    return replace(spec, normalize=True)
+    spec = replace(spec, dtype="uint8", scale=codec.scale)
+    if spec.normalize and is_picture(spec.network_shape):
+        return replace(spec, normalize=False, by_peak=True)
+    return spec
 
 
 def _channels_first(shape: tuple[int, ...], model: ModelConfig) -> bool:
@@ -79,20 +99,12 @@ def _channels_first(shape: tuple[int, ...], model: ModelConfig) -> bool:
     return shape[0] != shape[1] == shape[2] > 2 or shape[0] < IMAGE_SIDE <= min(shape[1:])
 
 
-def _parts(space: spaces.Space[Any], model: ModelConfig) -> Iterator[Part]:
+def _parts(whole: ObservationCodec, model: ModelConfig) -> Iterator[Part]:
     """The leaves of a space, in the order in which Gymnasium flattens them."""
     start = 0
-    for name, leaf in _leaves(space, ""):
-        codec = ObservationCodec(leaf)
+    for name, leaf in leaves(whole.space):
+        codec = ObservationCodec(leaf, whole.largest_one_hot)
         shape = tuple(map(int, leaf.shape)) if leaf.shape and len(leaf.shape) == 3 else codec.shape
         shape = shape if len(codec.shape) == 3 else codec.shape
         yield Part(name, start, shape, codec.scale, _channels_first(shape, model))
         start += math.prod(shape)
-
-
-def _leaves(space: spaces.Space[Any], name: str) -> Iterator[tuple[str, spaces.Space[Any]]]:
-    if not isinstance(space, spaces.Dict | spaces.Tuple):
-        yield name, space
-        return
-    for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-        yield from _leaves(part, f"{name}/{key}" if name else str(key))

@@ -105,7 +105,7 @@ def global_state(env: BatchedEnv, spec: PolicySpec) -> np.ndarray:
     ]
     if spec.state_source == "joined":
         return np.concatenate(vectors, axis=1)
-    rows = np.zeros((env.size, *spec.state.shape), np.float32)
+    rows = np.zeros((env.size, *spec.state.shape), spec.state.dtype)
     for index, vector in enumerate(vectors):
         rows[:, index, : vector.shape[1]] = vector
     return rows

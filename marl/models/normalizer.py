@@ -6,12 +6,40 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from marl.models.spec import InputSpec
+
 # Inputs are clipped to this many standard deviations.
 CLIP = 10.0
 # Statistics are taken in float64, over this many numbers at a time.
 NUMBERS_AT_ONCE = 2**20
 # Sums a tensor over all the learners.
 Total = Callable[[Tensor], Tensor]
+# A lone value is a marker if it lies this many times the range of all the others beyond them.
+MARKER_GAP = 30.0
+# An entry between -1 and 1 is faint if its values have a smaller range than this.
+FAINT = 0.1
+# Stands for no bound yet. It is finite, as stored numbers must be, and so is its square.
+FAR = 1e140
+# Previous rewards of this size need no other unit.
+USUAL_REWARDS = (0.5, 8.0)
+# How many values there are, their mean, and the sum of their squared distances from it.
+Moments = tuple[Tensor, Tensor, Tensor]
+
+
+def _alone(value: Tensor) -> Tensor:
+    return value
+
+
+def _merged(one: Moments, other: Moments) -> Moments:
+    """The moments of two samples together (Chan et al. 1979)."""
+    count, shift = one[0] + other[0], other[1] - one[1]
+    share = other[0] / count.clamp(min=1)
+    mean = torch.where(one[0] > 0, one[1] + shift * share, other[1])
+    return count, mean, one[2] + other[2] + shift.square() * one[0] * share
+
+
+def _copies(value: Tensor, count: Tensor) -> Moments:
+    return count, value, torch.zeros_like(value)
 
 
 class Normalizer(nn.Module):
@@ -28,8 +56,8 @@ class Normalizer(nn.Module):
         self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
 
-    def update(self, values: Tensor, total: Total = lambda x: x) -> None:
-        """Take in [N, *shape]."""
+    def update(self, values: Tensor, total: Total = _alone, largest: Total = _alone) -> None:
+        """Take in [N, *shape]. `largest` is to the maximum what `total` is to the sum."""
         added = total(self.count.new_tensor(len(values)))
         if added == 0:
             return
@@ -60,6 +88,164 @@ class Normalizer(nn.Module):
         return statistic
 
 
+class ValueNormalizer(Normalizer):
+    """The statistics of returns, whatever their unit."""
+
+    def __init__(self) -> None:
+        super().__init__(())
+
+    def _deviation(self) -> Tensor:
+        size = (self.variance + self.mean.square()).clamp(max=1)
+        return (self.variance + 1e-8 * size).sqrt().float().clamp(min=1e-37)
+
+
+class RobustNormalizer(Normalizer):
+    """Standardises values of any size, and leaves markers out of its statistics.
+
+    A marker is one value far beyond all the others, such as 1e9 for "nothing in sight". Counted,
+    it would squeeze them into a point. Left out, it is clipped, and still differs from them all.
+    A later batch can show that an extreme was a marker or was none, so each entry's highest and
+    lowest value are counted apart from those in between.
+    """
+
+    extremes: Tensor
+    extreme_counts: Tensor
+    inner_extremes: Tensor
+    inner_moments: Tensor
+
+    def __init__(self, shape: tuple[int, ...], pooled: Sequence[slice] = ()) -> None:
+        super().__init__(shape, pooled)
+        # Each pair is the highest value and minus the lowest, so that both are maxima.
+        for name in ("extremes", "inner_extremes"):
+            self.register_buffer(name, torch.full((2, *shape), -FAR, dtype=torch.float64))
+        self.register_buffer("extreme_counts", torch.zeros((2, *shape), dtype=torch.float64))
+        self.register_buffer("inner_moments", torch.zeros((3, *shape), dtype=torch.float64))
+
+    def update(self, values: Tensor, total: Total = _alone, largest: Total = _alone) -> None:
+        added = total(self.count.new_tensor(len(values)))
+        if added == 0:
+            return
+        if values.dtype == torch.float64:
+            values = values.clamp(-FAR / 2, FAR / 2)
+        self._take_in(values.split(self._rows) if len(values) else (), total, largest)
+        self.count.add_(added)
+        rounding = torch.finfo(values.dtype).eps if values.is_floating_point() else 0.0
+        self._settle(rounding)
+
+    def standardize(self, values: Tensor) -> Tensor:
+        if values.dtype != torch.float64:
+            return super().standardize(values)
+        return (values - self.mean).div_(self.variance.sqrt().clamp(min=1 / FAR)).float()
+
+    def needs_float64(self) -> bool:
+        """Whether float32 would round away a tenth of some entry's deviation, or overflow."""
+        single = torch.finfo(torch.float32)
+        rounded = self.mean.abs() * single.eps > 0.1 * self.variance.sqrt()
+        varies = self.extremes.sum(0) > 0
+        return bool((rounded & varies).any() or (self.extremes > single.max).any())
+
+    def _deviation(self) -> Tensor:
+        return self.variance.sqrt().float().clamp(1e-37, 1e38)
+
+    def _take_in(self, parts: Sequence[Tensor], total: Total, largest: Total) -> None:
+        extremes = self.extremes.clone()
+        for part in parts:
+            found = torch.stack([part.amax(0).double(), -part.amin(0).double()])
+            extremes = extremes.maximum(found)
+        top, bottom = largest(extremes)[0], -extremes[1]
+        inner: Moments = (self.inner_moments[0], self.inner_moments[1], self.inner_moments[2])
+        reach, counts = self.inner_extremes.clone(), torch.zeros_like(self.extreme_counts)
+        # What was an extreme may now lie in between, or be the other extreme.
+        olds = zip((self.extremes[0], -self.extremes[1]), self.extreme_counts, strict=True)
+        for value, count in olds:
+            between = (count > 0) & (value < top) & (value > bottom)
+            counts += count * torch.stack([value == top, (value == bottom) & (value < top)])
+            inner = _merged(inner, _copies(value * between, count * between))
+            reach = reach.maximum(torch.stack([value, -value]).where(between, -FAR))
+        sums, masks = counts.new_zeros(4, *top.shape), []
+        for part in parts:
+            low, high = bottom.to(part.dtype), top.to(part.dtype)
+            below = part < high
+            masks.append(between := below & (part > low))
+            lower, count = below.sum(0), between.sum(0)
+            summed = (part * between).sum(0, dtype=torch.float64)
+            sums += torch.stack([len(part) - lower, lower - count, count, summed])
+            found = [part.where(between, low).amax(0), part.where(between, high).amin(0)]
+            pair = torch.stack([found[0].double(), -found[1].double()])
+            reach = reach.maximum(pair.where(count > 0, -FAR))
+        mean, squares = total(sums)[3] / sums[2].clamp(min=1), torch.zeros_like(top)
+        for part, between in zip(parts, masks, strict=True):
+            squares += (part - mean[None]).mul_(between).square_().sum(0)
+        self.inner_moments.copy_(torch.stack(_merged(inner, (sums[2], mean, total(squares)))))
+        self.inner_extremes.copy_(largest(reach))
+        self.extreme_counts.copy_(counts + sums[:2])
+        self.extremes.copy_(extremes)
+
+    def _markers(self) -> Tensor:
+        """Bool [2, *shape]: whether the highest value is a marker, and whether the lowest is."""
+        gaps, inner_range = self.extremes - self.inner_extremes, self.inner_extremes.sum(0)
+        alone = gaps > MARKER_GAP * (inner_range + gaps.flip(0))
+        both = (gaps > MARKER_GAP * inner_range).all(0) & (inner_range > 0)
+        return (alone | both) & (self.inner_moments[0] > 0)
+
+    def _settle(self, rounding: float) -> None:
+        """Set `mean` and `variance`. `rounding` is the relative precision of the values."""
+        moments: Moments = (self.inner_moments[0], self.inner_moments[1], self.inner_moments[2])
+        counts = self.extreme_counts * ~self._markers()
+        for value, count in zip((self.extremes[0], -self.extremes[1]), counts, strict=True):
+            moments = _merged(moments, _copies(value, count))
+        mean = self._pool(moments[1].clone())
+        variance = self._pool(moments[2] / moments[0] + (moments[1] - mean).square())
+        self.mean.copy_(mean)
+        self.variance.copy_(variance.maximum((rounding * mean).square()))
+
+
+class FaintNormalizer(RobustNormalizer):
+    """For values that are declared to lie between -1 and 1: it stretches the faint entries.
+
+    The others stay exactly as they are, since standardising would make a rare bit large. The
+    stretch fades as an entry's range nears `FAINT`, so a network never sees a jump. Along a side
+    of length 1 in its shape, all the values share their statistics.
+    """
+
+    def update(self, values: Tensor, total: Total = _alone, largest: Total = _alone) -> None:
+        if self.mean.ndim == 3 and self.mean.shape[0] > 1:
+            values = values.movedim(1, -1)
+        super().update(values.reshape(-1, *self.mean.shape), total, largest)
+
+    def _settle(self, rounding: float) -> None:
+        reach = self.inner_extremes.where(self._markers(), self.extremes)
+        for place in self._pooled:
+            reach[:, place] = reach[:, place].amax(1, keepdim=True)
+        low, extent = -reach[1], reach.sum(0)
+        # Values that break their bounds by far are brought back, or they would all be clipped.
+        wanted = torch.where(extent < FAINT, 1 - extent * (1 / FAINT - 1), extent.clamp(max=5))
+        deviation = torch.where(extent > 2 * rounding * low.abs(), extent / wanted, 1)
+        self.mean.copy_(low - low.clamp(-5, 5) * deviation)
+        self.variance.copy_(deviation.square())
+
+
+class RewardUnit(nn.Module):
+    """Brings the reward that ends a "previous" input to a usual size, if it has another."""
+
+    count: Tensor
+    largest: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("largest", torch.zeros(()))
+
+    def update(self, values: Tensor, total: Total = _alone, largest: Total = _alone) -> None:
+        """Take in [N, previous_size]."""
+        self.largest.copy_(largest(torch.cat([values[:, -1].abs(), self.largest[None]]).max()))
+        self.count.add_(1)
+
+    def forward(self, values: Tensor) -> Tensor:
+        unit = torch.where(self.largest > 0, self.largest / self.largest.clamp(*USUAL_REWARDS), 1)
+        return torch.cat([values[:, :-1], values[:, -1:] / unit], dim=1)
+
+
 class Peak(nn.Module):
     """The largest value seen in a picture of bytes, which may be far below what its space allows.
 
@@ -74,13 +260,23 @@ class Peak(nn.Module):
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
         self.register_buffer("largest", torch.tensor(declared))
 
-    def update(self, values: Tensor, total: Total = lambda x: x) -> None:
+    def update(self, values: Tensor, total: Total = _alone, largest: Total = _alone) -> None:
         """Take in [N, ...]."""
-        seen = self.count.new_zeros(256)
-        seen[int(values.max()) if len(values) else 0] = 1
-        if largest := int(total(seen).nonzero().max()):
-            self.largest.fill_(max(largest, float(self.largest)) if self.count else largest)
+        if peak := int(largest(self.count.new_tensor(int(values.max()) if len(values) else 0))):
+            self.largest.fill_(max(peak, float(self.largest)) if self.count else peak)
             self.count.add_(1)
 
     def forward(self, values: Tensor) -> Tensor:
         return values
+
+
+def normalizer_for(spec: InputSpec) -> nn.Module | None:
+    """The module that keeps an input's running statistics, if it has any."""
+    if not spec.normalize:
+        return Peak(1 / spec.scale) if spec.by_peak else None
+    # A convolution must see every pixel of a picture on the same scale.
+    shape, pooled = spec.shape, [part.place for part in spec.parts if len(part.shape) == 3]
+    if spec.statistics == "faint" and len(shape) == 3:
+        shape = (shape[0], 1, 1) if spec.channels_first else (1, 1, shape[2])
+    kinds = {"moments": Normalizer, "robust": RobustNormalizer, "faint": FaintNormalizer}
+    return kinds[spec.statistics](shape, pooled)

@@ -28,7 +28,10 @@ class ModelPlugin:
         communication: `(settings, width) -> module` over the agents that share the policy, between
             the encoder and the memory, in the actor and in the critic. For K steps it is given
             their features [K, agents, width], who is present (bool [K, agents]) and their raw
-            observations [K, agents, ...], and gives [K, agents, size].
+            observations [K, agents, ...], and gives [K, agents, size]. The number of agents may be
+            another than in training.
+        interchangeable: It treats all agents alike, so `model.agent_id=auto` does not tell it
+            which one it is.
     """
 
     settings: type
@@ -37,3 +40,4 @@ class ModelPlugin:
     critic: Callable[[Any, int, Shape], Any] | None = None
     parts: Callable[[Any, dict[str, Shape]], Any] | None = None
     communication: Callable[[Any, int], Any] | None = None
+    interchangeable: bool = False

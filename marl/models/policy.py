@@ -1,7 +1,7 @@
 """A policy's network: normalisation, the model plugin's bodies, and an algorithm's heads."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from marl.models.bodies import Body, Inputs, TeamCritic, encoder_for
 from marl.models.communication import ActionDecoder, TransformerEncoder
-from marl.models.distributions import Categorical, Distribution, Gaussian, mask, normal
+from marl.models.distributions import Categorical, Distribution, Gaussian, Mixed, mask, normal
 from marl.models.encoders import orthogonal
-from marl.models.normalizer import Normalizer, Peak
-from marl.models.spec import InputSpec, PolicySpec
+from marl.models.normalizer import RewardUnit, ValueNormalizer, normalizer_for
+from marl.models.spec import PolicySpec
 
 # Training explores. Evaluation samples from the policy, or takes its likeliest action.
 Mode = Literal["explore", "sample", "greedy"]
@@ -42,19 +42,21 @@ class Policy(nn.Module):
         if spec.state is not None:
             self.input_specs["state"] = spec.state
         self.normalizers = nn.ModuleDict(
-            {name: found for name, one in self.input_specs.items() if (found := _normalizer(one))}
+            {name: made for name, one in self.input_specs.items() if (made := normalizer_for(one))}
         )
+        if spec.unitless and spec.previous_size:
+            self.normalizers["previous"] = RewardUnit()
         self.memory_size = 0
         self.actor = self._body(encoder_for(self._plugin, self._settings, spec.observation))
-        outputs = sum(spec.choices) or spec.action_size
+        outputs = spec.action_width
         self.decoder = None
         if spec.transformer is not None:
             self.decoder = ActionDecoder(self.actor.size, outputs, **vars(spec.transformer))
         if spec.head == "squashed":
             outputs *= 2
         self.action_head = orthogonal(nn.Linear(self.actor.size, outputs), gain=0.01)
-        if spec.head == "stochastic" and not spec.choices:
-            self.log_std = nn.Parameter(torch.full((outputs,), -0.5))
+        if spec.head == "stochastic" and spec.continuous_size:
+            self.log_std = nn.Parameter(torch.full((spec.continuous_size,), -0.5))
         self.critic: Body | TeamCritic | None = None
         if spec.critic == "team":
             self.critic = TeamCritic(self._plugin, self._settings, spec)
@@ -62,7 +64,7 @@ class Policy(nn.Module):
             self.critic = self._body(self._critic_encoder())
         if spec.critic != "none":
             self.value_head = orthogonal(nn.Linear((self.critic or self.actor).size, 1), gain=1)
-            self.value_normalizer = Normalizer(())
+            self.value_normalizer = ValueNormalizer()
         self.register_buffer("exploration", torch.zeros(()))
         # Dropout and batch normalisation act only while a learner learns.
         self.eval()
@@ -90,12 +92,12 @@ class Policy(nn.Module):
         spec, x = self.input_specs[name], inputs[name]
         if spec.channels_first:
             x = x.permute(0, 2, 3, 1)
-        if spec.by_peak:
-            peak = self.normalizers[name].get_buffer("largest")
-            return x.to(torch.float32, copy=True).mul_(1 / peak)
-        if spec.normalize or spec.scale == 1:
+        if spec.normalize or (spec.scale == 1 and not spec.by_peak):
             return x.float()
-        return x.to(torch.float32, copy=True).mul_(spec.scale)
+        scale = 1 / self.normalizers[name].get_buffer("largest") if spec.by_peak else spec.scale
+        if planes := spec.identity_planes:
+            return torch.cat([x[..., :-planes].float().mul_(scale), x[..., -planes:].float()], -1)
+        return x.to(torch.float32, copy=True).mul_(scale)
 
     def actor_features(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
         """[N, width], and the actor's slice of the next memory."""
@@ -105,10 +107,13 @@ class Policy(nn.Module):
         """The action head's outputs. A transformer's depend on the earlier agents' "action"."""
         if self.decoder is not None:
             choices, actions = self.policy_spec.choices, inputs["action"]
-            parts = [nn.functional.one_hot(actions[:, i], n) for i, n in enumerate(choices)]
-            actions = torch.cat(parts, dim=1).float() if choices else actions.clamp(-1, 1)
-            steps = (-1, len(self.policy_spec.agents))
-            by_step = [x.unflatten(0, steps) for x in (features, inputs["present"], actions)]
+            parts = [nn.functional.one_hot(actions[:, i].long(), n) for i, n in enumerate(choices)]
+            if self.policy_spec.continuous_size:
+                parts.append(actions[:, len(choices) :].clamp(-1, 1))
+            actions = torch.cat([part.float() for part in parts], dim=1)
+            steps = (-1, self._team_size(inputs))
+            present = inputs["present"].reshape(steps)
+            by_step = features.unflatten(0, steps), present, actions.unflatten(0, steps)
             features = self.decoder(*by_step).flatten(0, 1)
         return self.action_head(features)
 
@@ -128,8 +133,12 @@ class Policy(nn.Module):
 
     def distribution(self, outputs: Tensor, legal: Tensor | None) -> Distribution:
         """For a "stochastic" head, or a "squashed" one before its tanh."""
-        if self.policy_spec.choices:
-            return Categorical(mask(outputs, legal), self.policy_spec.choices)
+        choices = self.policy_spec.choices
+        if choices and self.policy_spec.continuous_size:
+            scores, mean = outputs[:, : sum(choices)], outputs[:, sum(choices) :]
+            return Mixed(Categorical(mask(scores, legal), choices), Gaussian(mean, self.log_std))
+        if choices:
+            return Categorical(mask(outputs, legal), choices)
         if self.policy_spec.head == "stochastic":
             return Gaussian(outputs, self.log_std)
         mean, log_std = outputs.chunk(2, dim=1)
@@ -161,21 +170,28 @@ class Policy(nn.Module):
     def decide(
         self, features: Tensor, inputs: Inputs, mode: Mode, rng: np.random.Generator
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The logits, and what `choose` makes of them.
-
-        A transformer's agents choose one after another, unless the inputs have their "action".
-        """
-        legal, spec = inputs.get("legal"), self.policy_spec
-        if self.decoder is None or "action" in inputs:
+        """The logits, and what `choose` makes of them."""
+        legal = inputs.get("legal")
+        if self.decoder is None:
             logits = self.logits(features, inputs)
             return logits, *self.choose(logits, legal, mode, rng)
-        actions = features.new_zeros(features.shape[0], spec.action_size)
-        actions = actions.long() if spec.choices else actions
-        places = torch.arange(features.shape[0], device=features.device)[:, None] % len(spec.agents)
-        for place in range(len(spec.agents)):
-            logits = self.logits(features, {**inputs, "action": actions})
-            actions = self.choose(logits, legal, mode, rng)[0].where(places == place, actions)
+        logits, actions = self.in_turn(
+            features, inputs, lambda logits: self.choose(logits, legal, mode, rng)[0]
+        )
         return logits, actions, self.distribution(logits, legal).log_prob(actions)
+
+    def in_turn(
+        self, features: Tensor, inputs: Inputs, pick: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """A transformer's logits and actions, as its agents `pick` theirs one after another."""
+        spec, agents = self.policy_spec, self._team_size(inputs)
+        actions = features.new_zeros(features.shape[0], spec.action_size)
+        actions = actions if spec.continuous_size else actions.long()
+        places = torch.arange(features.shape[0], device=features.device)[:, None] % agents
+        for place in range(agents):
+            logits = self.logits(features, {**inputs, "action": actions})
+            actions = pick(logits).where(places == place, actions)
+        return logits, actions
 
     @torch.inference_mode()
     def act(
@@ -219,7 +235,11 @@ class Policy(nn.Module):
         seen = inputs["observation"]
         if spec.observation.normalize:
             seen = self.normalizers["observation"].restore(seen)  # type: ignore[operator]
-        return seen.float().unflatten(0, (-1, len(spec.agents)))
+        return seen.float().unflatten(0, (-1, self._team_size(inputs)))
+
+    def _team_size(self, inputs: Inputs) -> int:
+        present = inputs["present"]
+        return present.shape[1] if present.ndim == 2 else len(self.policy_spec.agents)
 
     def _body(self, encoder: Any) -> Body:
         spec, plugin = self.policy_spec, self._plugin
@@ -243,10 +263,3 @@ class Policy(nn.Module):
         if spec.state_source == "channels":
             return plugin.encoder(self._settings, (*own[:2], own[2] + state[2]))
         return plugin.encoder(self._settings, (math.prod(own) + state[0],))
-
-
-def _normalizer(spec: InputSpec) -> nn.Module | None:
-    if spec.normalize:
-        # A convolution must see every pixel of a picture on the same scale.
-        return Normalizer(spec.shape, [part.place for part in spec.parts if len(part.shape) == 3])
-    return Peak(1 / spec.scale) if spec.by_peak else None

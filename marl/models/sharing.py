@@ -41,8 +41,12 @@ def make_policy_spec(
     head: Head,
     critic: Critic,
     needs_state: bool,
+    interchangeable: bool = False,
 ) -> PolicySpec:
-    """The policy for `agents`, with the head and the critic that an algorithm asks for."""
+    """The policy for `agents`, with the head and the critic that an algorithm asks for.
+
+    `interchangeable` says that the game's plugin or the algorithm treats the agents alike.
+    """
     plugin, _ = model.load()
     if model.previous and plugin.memory is None:
         raise UserError("model.previous feeds a model's memory. Use model=gru or model=lstm.")
@@ -51,13 +55,11 @@ def make_policy_spec(
     fits = {agent: AgentSpaces.of(game, agent) for agent in agents}
     groups = {name for name, members in game.groups.items() if set(members) & set(agents)}
     pictures = all(len(fit.observation_shape) == 3 for fit in fits.values())
+    told = model.agent_id
+    if told == "auto":
+        told = len(groups) > 1 or not (interchangeable or plugin.interchangeable)
     # The same numbers mean different things to different groups, so the policy is told who it is.
-    identified = len(agents) > 1 and (model.agent_id or (len(groups) > 1 and not pictures))
-    if identified and pictures:
-        raise UserError(
-            "model.agent_id is for vector observations. Show who is who in the picture "
-            "(env.preprocessing.agent_indicator=true on Atari), or use sharing=none."
-        )
+    identified = len(agents) > 1 and (told or (len(groups) > 1 and not pictures))
     codecs = [game.observation_codecs[agent] for agent in agents]
     shapes = {codec.shape for codec in codecs}
     if len(shapes) > 1 and any(len(shape) > 1 for shape in shapes):
@@ -86,6 +88,7 @@ def make_policy_spec(
         state_source=source,
         model=model,
         joint=joint,
+        unitless=True,
     )
 
 
@@ -103,6 +106,11 @@ def _check_joint(
         notice(
             f"{agents[0]} has a policy of its own, so model={model.name} gives it nobody to hear. "
             "Agents talk within a policy: see sharing."
+        )
+    elif not game.teams_known:
+        notice(
+            f"With model={model.name}, the agents of one policy see each other's observations, and "
+            f"the teams of {game.name} are not known. If some are rivals, give env.teams."
         )
     elif not any(set(agents) <= set(team) for team in game.teams.values()):
         raise UserError(

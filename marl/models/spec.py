@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields, replace
+from itertools import cycle
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -21,6 +22,8 @@ Head = Literal["stochastic", "q", "deterministic", "squashed"]
 Critic = Literal["none", "own", "central", "team"]
 # The game's state(); all observations joined flat; joined as channels; one row for each agent.
 StateSource = Literal["state", "joined", "channels", "rows"]
+# Which running statistics normalise an input. marl/models/normalizer.py has a class for each.
+Statistics = Literal["moments", "robust", "faint"]
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,10 @@ class ModelConfig:
 
     name: str
     normalize_observations: bool = True
-    """Standardise inputs by running statistics. Those between -1 and 1 are left as they are."""
-    agent_id: bool = False
-    """Tell a shared policy which of its agents it is."""
+    """Standardise inputs by running statistics. Between -1 and 1, only faint ones change."""
+    agent_id: bool | Literal["auto"] = "auto"
+    """Tell a shared policy which of its agents it is. auto: unless the game's plugin, the model
+    or the algorithm treats agents as interchangeable."""
     previous: bool = False
     """Feed a recurrent model its previous action and reward."""
     share_encoder: bool | None = None
@@ -68,11 +72,13 @@ class AgentSpaces:
     @classmethod
     def of(cls, game: GameSpec, agent: str) -> "AgentSpaces":
         seen, done = game.observation_codecs[agent], game.action_codecs[agent]
-        dtype: Any = seen.dtype.name
+        dtype: Any = "uint8" if seen.dtype == np.uint8 else "float32"
         return cls(seen.shape, dtype, done.choices, done.shape)
 
     def __str__(self) -> str:
-        actions = "x".join(map(str, self.choices)) or f"{self.action_shape[0]} continuous"
+        numbers = math.prod(self.action_shape) - len(self.choices)
+        kinds = "x".join(map(str, self.choices)), f"{numbers} continuous" if numbers else ""
+        actions = " and ".join(filter(None, kinds))
         shape = "x".join(map(str, self.observation_shape))
         return f"{shape} {self.observation_dtype} observations and {actions} actions"
 
@@ -108,15 +114,18 @@ class InputSpec:
         by_peak: A picture of bytes is divided by the largest value seen so far.
         channels_first: It is stored as [channels, height, width], and turned for the network.
         parts: Its entries, for a model that reads each in its own shape.
+        identity_planes: Its last channels hold the bits of the agent's identity, as 0 and 1.
     """
 
     shape: tuple[Size, ...]
-    dtype: Literal["uint8", "float32"]
+    dtype: Literal["uint8", "float32", "float64"]
     scale: float
     normalize: bool
     by_peak: bool = False
     channels_first: bool = False
     parts: tuple[Part, ...] = ()
+    statistics: Statistics = "moments"
+    identity_planes: Annotated[int, Range(0, 32)] = 0
 
     @property
     def richest_shape(self) -> tuple[int, ...]:
@@ -143,13 +152,18 @@ class PolicySpec:
     Attributes:
         agents: Whom it plays. Where they differ, observations are padded with zeros and the
             actions that an agent lacks are illegal.
-        identified: The observation ends with a one-hot of the agent's place in `agents`.
+        identified: The observation ends with the agent's identity: one-hot, or for a picture or a
+            board, as planes.
         choices: The options of each discrete part of an action. Empty if it is continuous.
-        action_size: How many numbers an action has.
+        action_size: How many numbers an action has. Those of the discrete parts come first.
         state, state_source: What a central critic or a mixer sees, if there is one.
         shared_encoder: The value head reads the actor's features.
         joint: Its agents hear each other, so it is run on all of them at once.
         transformer: They also choose in turn, each knowing the choices before its own.
+        identities, identity_count: After a warm start from other agents, each agent's identity
+            and how many there are. Otherwise an identity is the agent's place in `agents`.
+        unitless: An action with one finite bound is measured from that bound, and the previous
+            reward by the largest that was seen.
     """
 
     agents: dict[str, AgentSpaces]
@@ -165,20 +179,64 @@ class PolicySpec:
     model: ModelConfig
     joint: bool = False
     transformer: TransformerSpec | None = None
+    identities: tuple[int, ...] = ()
+    identity_count: Annotated[int, Range(0, 2**26)] = 0
+    unitless: bool = False
 
     def __deepcopy__(self, memo: Any) -> "PolicySpec":
         # RLlib copies its config in every iteration, and nothing here changes.
         return self
 
     @property
+    def continuous_size(self) -> int:
+        return self.action_size - len(self.choices)
+
+    @property
+    def action_width(self) -> int:
+        """The length of an action with its discrete parts one-hot."""
+        return sum(self.choices) + self.continuous_size
+
+    @property
     def previous_size(self) -> int:
-        return (sum(self.choices) or self.action_size) + 1 if self.model.previous else 0
+        return self.action_width + 1 if self.model.previous else 0
+
+    @property
+    def identity_width(self) -> int:
+        """How many numbers or planes of an observation say who the agent is."""
+        count = (self.identity_count or len(self.agents)) * self.identified
+        return self.observation.identity_planes or count
+
+    def identity(self, agent: str) -> int:
+        place = list(self.agents).index(agent)
+        return self.identities[place] if self.identities else place
+
+    def identity_code(self, agent: str) -> np.ndarray:
+        """[identity_width]: the values that the observation ends with."""
+        places, identity = np.arange(self.identity_width), self.identity(agent)
+        if self.observation.identity_planes:
+            return identity >> places & 1
+        return (places == identity) / self.observation.scale
 
     def reading_like(self, source: "PolicySpec") -> "PolicySpec":
         """This policy with another's way of reading the same inputs, so that its weights fit."""
-        if source.observation.shape != self.observation.shape:
+        seen = [max(fit.observation_shape for fit in one.agents.values()) for one in (self, source)]
+        may_follow = self.identified == source.identified or self.model.agent_id == "auto"
+        if seen[0] != seen[1] or not (may_follow or len(self.agents) == 1):
             return self
-        spec = replace(self, observation=source.observation)
+        known = [source.identity(agent) for agent in self.agents if agent in source.agents]
+        count = source.identity_count or len(source.agents)
+        spare = cycle([*(one for one in range(count) if one not in known), *known])
+        identities = [
+            source.identity(a) if a in source.agents else next(spare) for a in self.agents
+        ]
+        spec = replace(
+            self,
+            observation=source.observation,
+            unitless=source.unitless,
+            identified=source.identified,
+            identities=tuple(identities) if source.identified else (),
+            identity_count=count * source.identified,
+        )
         states = [one.state and (one.state_source, one.state.shape) for one in (self, source)]
         if states[0] != states[1]:
             return spec
@@ -188,44 +246,43 @@ class PolicySpec:
 
     def write_observation(self, out: np.ndarray, agent: str, encoded: np.ndarray) -> None:
         """Fill zeroed rows [K, *observation.shape] from an agent's encoded observations."""
-        if out.shape == encoded.shape and not self.identified:
-            out[...] = encoded
-            return
-        flat = encoded.reshape(len(encoded), -1)
-        out[:, : flat.shape[1]] = flat
+        if self.observation.channels_first:
+            out, encoded = np.moveaxis(out, 1, -1), np.moveaxis(encoded, 1, -1)
+        out[..., : encoded.shape[-1]] = encoded
         if self.identified:
-            out[:, list(self.agents).index(agent) - len(self.agents)] = 1 / self.observation.scale
+            out[..., -self.identity_width :] = self.identity_code(agent)
 
     def encode_actions(self, actions: np.ndarray) -> np.ndarray:
         """The policy's actions [K, action_size] as the next step's input, less the reward."""
-        if not self.choices:
-            return actions.clip(-1, 1)
-        one_hot = np.zeros((len(actions), sum(self.choices)), np.float32)
-        np.put_along_axis(one_hot, actions + np.cumsum((0, *self.choices[:-1])), 1, axis=1)
-        return one_hot
+        encoded, parts = np.zeros((len(actions), self.action_width), np.float32), len(self.choices)
+        places = actions[:, :parts].astype(int) + np.cumsum((0, *self.choices))[:-1]
+        np.put_along_axis(encoded, places, 1, axis=1)
+        encoded[:, sum(self.choices) :] = actions[:, parts:].clip(-1, 1)
+        return encoded
 
+    def to_game(self, actions: np.ndarray, codec: ActionCodec) -> np.ndarray:
+        """Its actions [K, action_size] as `BatchedEnv.step` takes them."""
+        if not codec.low.size:
+            return actions.reshape(len(actions), *codec.shape)
+        middle, half = self.action_range(codec)
+        chosen, numbers = np.hsplit(actions, [len(codec.choices)])
+        return np.hstack([chosen, (middle + numbers * half).clip(codec.low, codec.high)])
 
-def action_range(codec: ActionCodec) -> tuple[np.ndarray, np.ndarray]:
-    """The middle and the half width of each pair of finite bounds, and 0 and 1 for any other.
+    def from_game(self, actions: np.ndarray, codec: ActionCodec) -> np.ndarray:
+        """The other way."""
+        if not codec.low.size:
+            return actions.reshape(len(actions), -1)
+        middle, half = self.action_range(codec)
+        chosen, numbers = np.hsplit(actions, [len(codec.choices)])
+        return np.hstack([chosen, (numbers - middle) / np.where(half > 0, half, np.float32(1))])
 
-    A continuous policy acts in [-1, 1], which is stretched over that range.
-    """
-    bounded = np.isfinite(codec.low) & np.isfinite(codec.high)
-    low, high = np.where(bounded, codec.low, -1) / 2, np.where(bounded, codec.high, 1) / 2
-    return low + high, high - low
+    def action_range(self, codec: ActionCodec) -> tuple[np.ndarray, np.ndarray]:
+        """The middle and the half width of the range over which [-1, 1] is stretched.
 
-
-def to_game(actions: np.ndarray, codec: ActionCodec) -> np.ndarray:
-    """A policy's actions [K, action_size] as `BatchedEnv.step` takes them."""
-    if codec.choices:
-        return actions.reshape(len(actions), *codec.shape)
-    middle, half = action_range(codec)
-    return (middle + actions * half).clip(codec.low, codec.high)
-
-
-def from_game(actions: np.ndarray, codec: ActionCodec) -> np.ndarray:
-    """The other way."""
-    if codec.choices:
-        return actions.reshape(len(actions), -1)
-    middle, half = action_range(codec)
-    return (actions - middle) / np.where(half > 0, half, np.float32(1))
+        It lies between a pair of finite bounds. Otherwise it is 2 wide, and as near to 0 as a
+        single bound allows, so that a new policy's actions are not all clipped to that bound.
+        """
+        bounded = np.isfinite(codec.low) & np.isfinite(codec.high)
+        low, high = np.where(bounded, codec.low, -1) / 2, np.where(bounded, codec.high, 1) / 2
+        free = np.clip(0, codec.low + 1, codec.high - 1) if self.unitless else 0
+        return np.where(bounded, low + high, free).astype(np.float32), high - low

@@ -1,7 +1,9 @@
 """Policies as plain data, and the way back to networks."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -44,6 +46,14 @@ class Weights:
 
     policy_spec: PolicySpec
     arrays: Arrays
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for the same weights, however they were named or loaded."""
+        found = hashlib.sha256()
+        for name in sorted(self.arrays):
+            found.update(self.arrays[name].tobytes())
+        return found.hexdigest()
 
     def check(self) -> None:
         """Refuse a spec that does not describe the arrays, before it allocates anything."""

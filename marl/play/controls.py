@@ -50,9 +50,8 @@ class Controls:
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """Of each part, where an action is a vector."""
         codec = self.codec
-        if codec.choices:
-            return np.zeros(codec.shape, int), np.array(codec.choices) - 1
-        return codec.low, codec.high
+        last = np.array(codec.choices) - 1
+        return np.r_[0 * last, codec.low], np.r_[last, codec.high]
 
     def single_keys(self) -> list[str]:
         """A key for each action, where there are enough: the plugin's, its name, or a spare one."""
@@ -85,8 +84,8 @@ class Controls:
         codec, parts = self.codec, action.ravel()
         if parts.size != (codec.shape or (1,))[0] or not np.isfinite(parts).all():
             return False
-        if not codec.choices:
-            return bool(((codec.low <= parts) & (parts <= codec.high)).all())
-        if ((parts < 0) | (parts >= codec.choices) | (parts % 1 != 0)).any():
+        low, high = self.bounds()
+        chosen = parts[: len(codec.choices)]
+        if ((parts < low) | (parts > high)).any() or (chosen % 1 != 0).any():
             return False
-        return bool(legal[parts.astype(int) + np.cumsum((0, *codec.choices[:-1]))].all())
+        return bool(legal[chosen.astype(int) + np.cumsum((0, *codec.choices))[:-1]].all())

@@ -8,6 +8,7 @@ import numpy as np
 from marl.envs.spec import GameSpec
 from marl.errors import unknown
 from marl.players.single_env import Player
+from marl.players.table import Table
 
 
 class JointPlayer:
@@ -21,8 +22,9 @@ class JointPlayer:
         self.legal = [np.ones((1, sum(codec.choices)), bool) for codec in done]
         self.acting = np.zeros((1, len(game.agents)), bool)
         self._actions = [np.zeros((1, *codec.shape), codec.dtype) for codec in done]
+        self._table = Table(self)
         for player in players.values():
-            player.watch(self, self._actions)
+            player.join(self._table)
 
     def reset(self) -> None:
         """Clear the memories."""
@@ -38,6 +40,7 @@ class JointPlayer:
         """An action for each agent in `observations`, which holds the living ones."""
         agents, turns = self._game.agents, {}
         self.acting[:] = False
+        self._table.plans.clear()
         for key, observation in observations.items():
             if str(key) not in agents:
                 raise unknown(f"agent of {self._game.name}", key, agents)

@@ -1,6 +1,5 @@
 """One seat in one PettingZoo env, in that env's own forms."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 from marl.envs.opponent import Seat, Turn
 from marl.errors import UserError
 from marl.players.seating import Pool
-from marl.players.trained import PolicyPlayer
+from marl.players.table import Table
+from marl.players.trained import JointPolicyPlayer
 
 ONLY = np.zeros(1, int)
 
@@ -20,12 +20,14 @@ class Player:
         self._seat, self._draws = seat, draws
         self._candidates = [option.seats[seat.agent].sit(seat) for option in pool]
         self._weights = np.array([option.weight for option in pool])
+        self._drawn = np.zeros((len(pool), 1), bool)
         self.reset()
 
     def reset(self) -> None:
         """Clear the memory. A mixture draws who plays the episode."""
         drawn = self._draws.choice(len(self._weights), p=self._weights / self._weights.sum())
         self._playing = self._candidates[drawn]
+        self._drawn[:, 0] = np.arange(len(self._drawn)) == drawn
         self._playing.reset(ONLY)
         self._moved = False
 
@@ -34,11 +36,11 @@ class Player:
         codec = self._seat.game.action_codecs[self._seat.agent]
         return codec.decode(self.choose(self.turn(observation, reward, info))[0])
 
-    def watch(self, env: Any, actions: Sequence[np.ndarray]) -> None:
-        """Show a joint policy the other agents, as `PolicyPlayer.watch` does."""
-        for candidate in self._candidates:
-            if isinstance(candidate, PolicyPlayer):
-                candidate.watch(env, actions)
+    def join(self, table: Table) -> None:
+        """Show a joint policy the other agents."""
+        for candidate, playing in zip(self._candidates, self._drawn, strict=True):
+            if isinstance(candidate, JointPolicyPlayer):
+                candidate.join(table, playing)
 
     def turn(self, observation: Any, reward: float, info: Any) -> Turn:
         """What `act` is given, in the arrays that a seated player takes."""

@@ -1,7 +1,8 @@
 """Frozen policies as players."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from marl.errors import UserError, notice
 from marl.models.distributions import Categorical
 from marl.models.inputs import Columns, InputBuilder
 from marl.models.policy import Mode, Policy
-from marl.models.spec import AgentSpaces, from_game, to_game
+from marl.models.spec import AgentSpaces
 from marl.models.weights import Weights
+from marl.players.table import Table
 
 
 @dataclass(frozen=True)
@@ -34,71 +36,87 @@ class Trained:
 
         That is the agent itself if it was trained, else one of its group, else any that fits.
         """
-        wanted = AgentSpaces.of(game, agent)
-        known = {
-            other: (weights, fit)
-            for weights in self.policies.values()
-            for other, fit in weights.policy_spec.agents.items()
-        }
-        group = next(members for members in game.groups.values() if agent in members)
-        candidates = [agent] if agent in known else [*(a for a in group if a in known), *known]
-        for other in candidates:
-            weights, fit = known[other]
-            if fit == wanted:
-                if other not in group:
-                    notice(f"{self.name} was not trained as {agent}, and plays it as {other}.")
-                return weights, other
-        raise UserError(
-            f"{self.name} does not fit {agent} in {game.name}: it was trained on "
-            f"{known[candidates[0]][1]}, and here there are {wanted}.\n"
-            "Use the env and the arguments that it was trained with."
-        )
+        found = self._find(game, agent)
+        if found is None:
+            nearest = self._candidates(game, agent)[0]
+            raise UserError(
+                f"{self.name} does not fit {agent} in {game.name}: it was trained on "
+                f"{self._known[nearest].policy_spec.agents[nearest]}, and here there are "
+                f"{AgentSpaces.of(game, agent)}.\n"
+                "Use the env and the arguments that it was trained with."
+            )
+        weights, role = found
+        if role not in _group_of(game, agent):
+            notice(f"{self.name} was not trained as {agent}, and plays it as {role}.")
+        elif role != agent and weights.policy_spec.identified:
+            notice(
+                f"{self.name} was told which agent it is, and was never {agent}: it plays that "
+                f"seat as {role}. For a policy with no roles, train with model.agent_id=false."
+            )
+        return found
 
     def sit(self, seat: Seat) -> "PolicyPlayer":
         weights, role = self.choose(seat.game, seat.agent)
-        return PolicyPlayer(seat, weights.build(), role, self.greedy)
+        if not weights.policy_spec.joint:
+            return PolicyPlayer(seat, weights.build(), role, self.greedy)
+        game = seat.game
+        team = next(members for members in game.teams.values() if seat.agent in members)
+        found = {a: self._find(game, a) for a in game.agents if a in team or not game.teams_known}
+        roles = {agent: one[1] for agent, one in found.items() if one and one[0] is weights}
+        return JointPolicyPlayer(seat, weights, roles, self.greedy)
+
+    @cached_property
+    def _known(self) -> dict[str, Weights]:
+        return {agent: one for one in self.policies.values() for agent in one.policy_spec.agents}
+
+    def _candidates(self, game: GameSpec, agent: str) -> list[str]:
+        if agent in self._known:
+            return [agent]
+        group = _group_of(game, agent)
+        alike = [one for one in group if one in self._known] or list(self._known)
+        if self._known[alike[0]].policy_spec.identified:
+            # Newcomers take the trained identities in turn, which keeps the roles in proportion.
+            turn = [one for one in group if one not in self._known].index(agent) % len(alike)
+            alike = alike[turn:] + alike[:turn]
+        return [*alike, *self._known]
+
+    def _find(self, game: GameSpec, agent: str) -> tuple[Weights, str] | None:
+        wanted = AgentSpaces.of(game, agent)
+        for role in self._candidates(game, agent):
+            if self._known[role].policy_spec.agents[role] == wanted:
+                return self._known[role], role
+        return None
+
+
+def _group_of(game: GameSpec, agent: str) -> tuple[str, ...]:
+    return next(members for members in game.groups.values() if agent in members)
 
 
 class PolicyPlayer(Opponent):
-    """Plays one seat with a policy, as its agent `role`, and keeps a memory for each copy.
-
-    A joint policy is run on all its agents, which it finds through `watch`, and plays only one.
-    """
+    """Plays one seat with a policy, as its agent `role`, and keeps a memory for each copy."""
 
     def __init__(self, seat: Seat, policy: Policy, role: str, greedy: bool) -> None:
         super().__init__(seat)
-        self.policy, spec = policy, policy.policy_spec
+        self.policy, self._spec = policy, policy.policy_spec
         self._mode: Mode = "greedy" if greedy else "sample"
-        self._agents = list(spec.agents) if spec.joint else [role]
-        self._place, self._codec = self._agents.index(role), seat.game.action_codecs[seat.agent]
-        self._builder = InputBuilder(policy, self._agents, seat.size)
-        self._watched: tuple[Any, Sequence[np.ndarray]] | None = None
-        if spec.joint and (role != seat.agent or not set(spec.agents) <= set(seat.game.agents)):
-            raise UserError(
-                f"A policy whose agents talk plays only them: {', '.join(spec.agents)}. Seat "
-                f"someone else as {seat.agent}, or use the arguments that it was trained with."
-            )
-
-    def watch(self, env: Any, actions: Sequence[np.ndarray]) -> None:
-        """Show it an env's `observations`, `legal` and `acting`, and the actions chosen so far."""
-        self._watched = env, actions
+        self._codec = seat.game.action_codecs[seat.agent]
+        self._builder = InputBuilder(policy, [role], seat.size)
 
     def reset(self, rows: np.ndarray) -> None:
-        self._builder.forget(self._lanes(rows))
+        self._builder.forget(rows)
 
     def act(self, turn: Turn) -> np.ndarray:
         result = self.policy.act(self._inputs(turn), self._mode, self.seat.rng)
-        self._builder.remember(self._lanes(turn.rows), result)
-        return to_game(result["action"][self._place :: len(self._agents)], self._codec)
+        self._builder.remember(turn.rows, result)
+        return self._spec.to_game(result["action"], self._codec)
 
     def overrule(self, rows: np.ndarray, actions: np.ndarray) -> None:
-        own = rows * len(self._agents) + self._place
-        self._builder.remember(own, {"action": from_game(actions, self._codec)})
+        self._builder.remember(rows, {"action": self._spec.from_game(actions, self._codec)})
 
     @torch.inference_mode()
     def probabilities(self, turn: Turn) -> np.ndarray | None:
         policy, spec, options = self.policy, self.policy.policy_spec, turn.legal.shape[1]
-        if policy.memory_size or spec.joint or len(spec.choices) != 1:
+        if policy.memory_size or spec.joint or len(spec.choices) != 1 or spec.continuous_size:
             return None
         if self._mode == "greedy" or spec.head == "q":
             return np.eye(options)[self.act(turn)]
@@ -108,30 +126,83 @@ class PolicyPlayer(Opponent):
         assert isinstance(distribution, Categorical)
         return distribution.probabilities()[:, :options].double().numpy()
 
-    def _lanes(self, rows: np.ndarray) -> np.ndarray:
-        return (rows[:, None] * len(self._agents) + np.arange(len(self._agents))).ravel()
-
     def _inputs(self, turn: Turn) -> Columns:
-        lanes, spec = self._lanes(turn.rows), self.policy.policy_spec
-        inputs = self._builder.blank(len(lanes))
-        seen, legal, present = [turn.observations], [turn.legal], np.ones(len(lanes), bool)
-        if spec.joint:
-            if self._watched is None:
-                raise UserError(
-                    f"The policy of {self.seat.agent} hears its teammates, and cannot act alone. "
-                    "Use checkpoint.joint_player(), and give it every agent's observation."
-                )
-            (env, actions), game = self._watched, self.seat.game
-            seats = [game.agents.index(agent) for agent in self._agents]
-            seen, legal = (
-                [one[s][turn.rows] for s in seats] for one in (env.observations, env.legal)
-            )
-            present = env.acting[turn.rows][:, seats].ravel()
-            if spec.transformer is not None:
-                codecs = [game.action_codecs[agent] for agent in self._agents]
-                made = map(from_game, (actions[seat][turn.rows] for seat in seats), codecs)
-                inputs["action"] = np.stack(list(made), axis=1).reshape(len(lanes), -1)
-        self._builder.write(inputs, seen, legal, present, lanes)
+        inputs, present = self._builder.blank(len(turn.rows)), np.ones(len(turn.rows), bool)
+        self._builder.write(inputs, [turn.observations], [turn.legal], present, turn.rows)
         if "previous" in inputs:
-            inputs["previous"][:, -1] = turn.rewards.repeat(len(self._agents))
+            inputs["previous"][:, -1] = turn.rewards
         return inputs
+
+
+class JointPolicyPlayer(PolicyPlayer):
+    """Plays one seat with a policy whose agents talk, which it runs on all whom it hears.
+
+    Those are the agents that it was trained as, whoever plays them now, and any others of `roles`
+    that it plays itself. A transformer chooses for all of them at once, and each of its seats
+    takes its part of that choice. So it never learns what another player is about to do.
+    """
+
+    def __init__(
+        self, seat: Seat, weights: Weights, roles: Mapping[str, str], greedy: bool
+    ) -> None:
+        """`roles` says as which of its own agents it would play each of the game's."""
+        super().__init__(seat, weights.build(), roles[seat.agent], greedy)
+        self._builder = InputBuilder(self.policy, list(roles.values()), seat.size)
+        self._columns = np.array([seat.game.agents.index(agent) for agent in roles])
+        self._column = seat.game.agents.index(seat.agent)
+        self._trained = np.array([agent == role for agent, role in roles.items()])
+        self._name = f"{weights.digest} {self._mode}"
+        self._table: Table | None = None
+
+    def join(self, table: Table, playing: np.ndarray) -> None:
+        """Show it the other agents. `playing` is as in `Table.join`."""
+        self._table = table
+        table.join(self, self._name, self._column, playing)
+
+    def reset(self, rows: np.ndarray) -> None:
+        self._builder.forget(self._lanes(rows).ravel())
+
+    def act(self, turn: Turn) -> np.ndarray:
+        table = self._table
+        if table is None:
+            raise UserError(
+                f"The policy of {self.seat.agent} hears its teammates, and cannot act alone. "
+                "Use checkpoint.joint_player(), and give it every agent's observation."
+            )
+        shape, spec = table.env.acting.shape, self._spec
+        plan = np.zeros((*shape, spec.action_size), self._codec.dtype), np.zeros(shape, bool)
+        if spec.transformer is not None:
+            plan = table.plans.setdefault(self._name, plan)
+        actions, chosen = plan
+        due = ~chosen[turn.rows, self._column]
+        rows, rewards = turn.rows[due], turn.rewards[due]
+        heard = table.seats_of(self._name)[rows][:, self._columns] | self._trained
+        for company in np.unique(heard, axis=0):
+            alike = (heard == company).all(axis=1)
+            places = np.ix_(rows[alike], self._columns[company])
+            actions[places] = self._choose(table.env, rows[alike], rewards[alike], company)
+            chosen[places] = True
+        return spec.to_game(actions[turn.rows, self._column], self._codec)
+
+    def _lanes(self, rows: np.ndarray) -> np.ndarray:
+        return rows[:, None] * len(self._columns) + np.arange(len(self._columns))
+
+    def _choose(
+        self, env: Any, rows: np.ndarray, rewards: np.ndarray, company: np.ndarray
+    ) -> np.ndarray:
+        """[K, agents in the company, action_size]."""
+        lanes = self._lanes(rows).ravel()
+        inputs, present = self._builder.blank(len(lanes)), env.acting[rows][:, self._columns]
+        seen, legal = (
+            [one[column][rows] for column in self._columns] for one in (env.observations, env.legal)
+        )
+        self._builder.write(inputs, seen, legal, present.ravel(), lanes)
+        if "previous" in inputs:
+            inputs["previous"][:, -1] = rewards.repeat(len(self._columns))
+        kept = np.tile(company, len(rows))
+        inputs = {name: column[kept] for name, column in inputs.items()}
+        result = self.policy.act(
+            inputs | {"present": present[:, company]}, self._mode, self.seat.rng
+        )
+        self._builder.remember(lanes[kept], result)
+        return result["action"].reshape(len(rows), -1, self._spec.action_size)

@@ -7,7 +7,6 @@ import numpy as np
 
 from marl.models.inputs import InputBuilder
 from marl.models.policy import Policy
-from marl.models.spec import to_game
 from marl.rollouts.rollout import Columns, Rollout
 from marl.rollouts.stepper import GameStepper
 from marl.rollouts.team_rewards import TeamRewards
@@ -47,7 +46,7 @@ class RolloutBuffer:
         self._team = {} if states is None or "state" in self._inputs else {"state": states}
         if self._team_memory.size:
             self._team["team_memory"] = np.zeros((shape[0], *self._team_memory.shape), np.float32)
-        action_type = np.int64 if spec.choices else np.float32
+        action_type = np.float32 if spec.continuous_size else np.int64
         self._moves: Columns = {
             "actions": np.zeros((*shape, spec.action_size), action_type),
             "log_probs": np.zeros(shape, np.float32),
@@ -109,7 +108,7 @@ class RolloutBuffer:
         codecs = self._env.spec.action_codecs
         for index, (agent, seat) in enumerate(zip(self._agents, self._seats, strict=True)):
             own = self._moves["actions"][step, index::count]
-            self._stepper.actions[seat][...] = to_game(own, codecs[agent])
+            self._stepper.actions[seat][...] = self._spec.to_game(own, codecs[agent])
         if self._advise is not None:
             self._label(self._advise, step)
 
@@ -212,7 +211,7 @@ class RolloutBuffer:
             # Moves that are carried into one step of the next rollout each had their own state.
             inputs["state"] = np.zeros((*shape, *state.shape), state.dtype)
         if self._advise is not None:
-            width = sum(self._spec.choices) or self._spec.action_size
+            width = self._spec.action_width
             inputs["teacher"] = np.zeros((*shape, width), np.float32)
         return inputs
 

@@ -6,7 +6,8 @@ from marl.envs.batched import BatchedEnv
 from marl.envs.opponent import Opponent, Seat, Turn
 from marl.errors import UserError
 from marl.players.seating import PlayerSpec, Seating
-from marl.players.trained import PolicyPlayer
+from marl.players.table import Table
+from marl.players.trained import JointPolicyPlayer
 from marl.rollouts.episodes import Episodes
 
 
@@ -38,6 +39,7 @@ class GameStepper:
         self._lengths = np.zeros(env.size, int)
         self._tags = np.full(env.size, -1)
         self._players: dict[tuple[int, str], tuple[Opponent, np.ndarray]] = {}
+        self._table = Table(env)
 
     def start(self, rows: np.ndarray) -> None:
         """Begin new episodes in some copies, and draw who plays them."""
@@ -62,6 +64,7 @@ class GameStepper:
     def step(self) -> tuple[np.ndarray, Episodes | None]:
         """Play one step. Returns the copies whose episodes ended, and how those went."""
         env = self.env
+        self._table.plans.clear()
         for (column, key), (player, playing) in self._players.items():
             rows = np.flatnonzero(playing & env.acting[:, column] & self.live)
             if len(rows):
@@ -99,10 +102,8 @@ class GameStepper:
         if place not in self._players:
             player = player_spec.sit(Seat(spec, agent, size, *self._rng.spawn(1)))
             self._players[place] = player, np.zeros(size, bool)
-            if isinstance(player, PolicyPlayer) and player.policy.policy_spec.joint:
-                player.watch(self.env, self.actions)
-                # A transformer's agents choose in the game's order.
-                self._players = dict(sorted(self._players.items()))
+            if isinstance(player, JointPolicyPlayer):
+                player.join(self._table, self._players[place][1])
         player, playing = self._players[place]
         playing[rows], self.learning[rows, place[0]] = True, False
         player.reset(rows)
@@ -122,7 +123,7 @@ class GameStepper:
         turn = Turn(rows, env.observations[column][rows], self.unpaid[rows, column], legal)
         actions = np.asarray(player.act(turn))
         if choices := env.spec.action_codecs[agent].choices:
-            parts = actions.reshape(len(rows), len(choices)).astype(int)
+            parts = actions.reshape(len(rows), -1)[:, : len(choices)].astype(int)
             places = parts + np.cumsum((0, *choices[:-1]))
             inside = ((parts >= 0) & (parts < choices)).all()
             if not (inside and np.take_along_axis(legal, places, axis=1).all()):

@@ -18,7 +18,8 @@ from marl.players.seating import Seating, check_players, players_of, seated
 from marl.training.evaluation_plan import fitted_to_endless, opponents
 from marl.training.league import anchors
 
-ACTOR = ("actor.", "action_head.", "decoder.", "log_std", "normalizers.observation.")
+ACTOR: tuple[str, ...] = ("actor.", "action_head.", "decoder.", "log_std")
+ACTOR += ("normalizers.observation.", "normalizers.previous.")
 
 
 def first_checkpoint(
@@ -126,6 +127,11 @@ def _adopt(fresh: Weights, source: Weights, agent: str, origin: str) -> Weights:
         raise UserError(
             f"warm_start={origin} has another network for {agent} (model={had.model.name}). "
             "Use the model settings, sharing and kind of algorithm in its config.yaml."
+        )
+    if len(set(map(wanted.identity, wanted.agents))) < len(wanted.agents) and had.identified:
+        notice(
+            f"{origin} tells {len(set(map(had.identity, had.agents)))} agents apart, and here "
+            f"there are {len(wanted.agents)}. The new ones take those identities in turn."
         )
     if shapes(fresh, False) == shapes(source, False):
         return Weights(wanted, source.arrays)

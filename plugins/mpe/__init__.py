@@ -14,7 +14,7 @@ from marl_plugins.mpe.physics import ParticleTwin
 ALGORITHMS: dict[str, Any] = {
     # Episodes are cut after 25 steps, so values that look much further rest on states never seen.
     "gamma": 0.9,
-    "off_policy": {"lr": 5e-3, "tau": 0.05},
+    "off_policy": {"lr": 5e-3, "tau": 0.05, "reward_scale": 1.0},
     # A mixer's weights grow with the state, so it overrates those states most.
     "qmix": {"lr": 2e-3, "lr_end": 0.0, "tau": 0.02},
 }
@@ -64,6 +64,7 @@ def _game(
         action_names=_if_discrete(actions) if actions else None,
         keys=(lambda **_: keys) if keys else None,
         teams=teams,
+        interchangeable=True,
         defaults=(TWIN_DEFAULTS if twin else REFERENCE_DEFAULTS) | {"env": {"reward": reward}},
         **fields,
     )

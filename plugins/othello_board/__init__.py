@@ -60,5 +60,6 @@ othello_board = EnvPlugin(
     metrics=_scores,
     action_names=lambda **_: ACTION_NAMES,
     text=lambda env, _: env.unwrapped.as_text(),
+    interchangeable=True,
     defaults=_DEFAULTS,
 )

@@ -67,5 +67,6 @@ rps = EnvPlugin(
     action_names=lambda **kwargs: throw_names(_sizes(**kwargs)[0]),
     keys=_keys,
     opponent="ensemble",
+    interchangeable=True,
     defaults={"stop": {"env_steps": 200_000}},
 )

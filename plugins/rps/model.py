@@ -38,4 +38,6 @@ def _memory(settings: PredictorSettings, width: int) -> Any:
     return PredictorAttention(settings.heads, settings.width)
 
 
-rps_predictors = ModelPlugin(settings=PredictorSettings, encoder=_encoder, memory=_memory)
+rps_predictors = ModelPlugin(
+    settings=PredictorSettings, encoder=_encoder, memory=_memory, interchangeable=True
+)

@@ -27,10 +27,11 @@ def _batch(size: int, rng: np.random.Generator, task: str = "balance", **kwargs:
 # A step costs about the same for 32 copies as for 512.
 vmas = EnvPlugin(
     batched=_batch,
+    interchangeable=True,
     defaults={
         "algorithm": {
             "ppo": {"num_envs": 512, "batch_env_steps": 12_800},
-            "off_policy": {"num_envs": 128, "batch_env_steps": 1024},
+            "off_policy": {"num_envs": 128, "batch_env_steps": 1024, "reward_scale": 1.0},
         }
     },
 )

@@ -66,6 +66,8 @@ def _masac() -> type:
 def _bounded_and_together(game: GameSpec, agents: tuple[str, ...]) -> str | None:
     for agent in agents:
         codec = game.action_codecs[agent]
+        if codec.mixed:
+            return f"it needs continuous actions, and {agent}'s have discrete parts too"
         if codec.choices:
             return f"it needs continuous actions, and {agent} has discrete ones"
         if not np.isfinite([codec.low, codec.high]).all():

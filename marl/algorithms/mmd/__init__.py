@@ -39,7 +39,7 @@ def _learner() -> type:
 
 
 def _check(run_spec: "RunSpec") -> None:
-    discrete = all(policy_spec.choices for policy_spec in run_spec.policy_specs.values())
+    discrete = not any(one.continuous_size for one in run_spec.policy_specs.values())
     if run_spec.settings.barrier and not discrete:
         raise UserError("algorithm.barrier needs discrete actions. Set it to 0.")
 

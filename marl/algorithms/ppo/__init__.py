@@ -125,6 +125,7 @@ mat = replace(
     settings=MATSettings,
     shares="team",
     reward="team",
+    interchangeable=True,
     policy=_with_transformer,
     refusal=_simultaneous,
     check=_check_teams,

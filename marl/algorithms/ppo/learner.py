@@ -61,6 +61,7 @@ class PPOLearner(Learner):
     def batches(self, rollouts: Mapping[str, Rollout]) -> dict[str, TrainBatch]:
         """Each policy's moves, ready to be trained on."""
         settings = self.settings
+        self._scaled = {name for name, rollout in rollouts.items() if self._has_unit(name, rollout)}
         jobs = [partial(self._valued, name, rollout) for name, rollout in rollouts.items()]
         with self.evaluating():
             batches, values, finals = zip(*self.side_by_side(jobs), strict=True)
@@ -139,6 +140,20 @@ class PPOLearner(Learner):
             metrics["explained_variance"] = losses.explained_variance(*made)
         return {f"{batch.name}/{key}": value for key, value in metrics.items()} | {"lr": lr}
 
+    def _has_unit(self, name: str, rollout: Rollout) -> bool:
+        """Whether returns are standardised yet. That starts with the first rewards, at their size.
+
+        Otherwise an untrained critic's noise would set the unit, and drown small rewards for good.
+        """
+        normalizer = self.policies[name].value_normalizer
+        if normalizer.count or not self.settings.normalize_values:
+            return self.settings.normalize_values
+        paid = rollout.rewards[rollout.acted].astype(float)
+        sums = self.total(self.tensor(np.array([np.count_nonzero(paid), np.square(paid).sum()])))
+        if sums[0]:
+            normalizer.variance.copy_(sums[1] / sums[0])
+        return bool(sums[0])
+
     def _valued(self, name: str, rollout: Rollout) -> tuple[TrainBatch, np.ndarray, np.ndarray]:
         """A batch, with its critic's values of every step and of the truncations."""
         batch = TrainBatch(name, rollout, self.policies[name], self.settings.sequence_length)
@@ -177,7 +192,7 @@ class PPOLearner(Learner):
             batch.policy.value_normalizer,
             advantage + values,
         )
-        if self.settings.normalize_values:
+        if batch.name in self._scaled:
             normalizer.update(self.tensor(target[batch.rollout.acted]), self.total)
         batch.add(advantage=advantage, value=values, target=target)
         columns |= {key: normalizer.standardize(columns[key]) for key in ("value", "target")}

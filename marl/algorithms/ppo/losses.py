@@ -94,7 +94,7 @@ def standardized(values: Tensor, count: float, total: float, squares: float) -> 
     if count < 2:
         return values
     variance = max(squares / count - (total / count) ** 2, 0)
-    return (values - total / count) / (variance**0.5 + 1e-8)
+    return (values - total / count) / (variance**0.5 + 1e-8 * (squares / count) ** 0.5 or 1)
 
 
 def explained_variance(value: Tensor, target: Tensor) -> float:

@@ -79,6 +79,8 @@ def _qmix() -> type:
 
 def _one_choice(game: GameSpec, agents: tuple[str, ...]) -> str | None:
     for agent in agents:
+        if game.action_codecs[agent].mixed:
+            return f"it needs one discrete choice a move, and {agent}'s has continuous parts too"
         if (parts := len(game.action_codecs[agent].choices)) != 1:
             kind = f"actions of {parts} parts" if parts else "continuous actions"
             return f"it needs one discrete choice a move, and {agent} has {kind}"

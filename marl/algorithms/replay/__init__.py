@@ -1,7 +1,7 @@
 """What the algorithms that learn from replayed moves share."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from marl.config.validation import Count, Fraction, LearningRate, NonNegative, Positive, Range
 
@@ -34,8 +34,9 @@ class ReplaySettings:
     """The fraction of `lr` that is left at the end of the run."""
     gamma: Fraction = 0.99
     """The discount for each move of an agent."""
-    reward_scale: Positive = 1.0
-    """Rewards are multiplied by this for learning, which helps where they are tiny or huge."""
+    reward_scale: Positive | Literal["auto"] = "auto"
+    """Rewards are multiplied by this for learning. auto: by 1 over the largest so far, so that
+    their unit does not matter."""
     tau: Share = 0.02
     """How far the target networks move towards the others after each gradient step."""
     max_grad_norm: Positive = 10.0

@@ -23,7 +23,7 @@ class ReplayBatch:
         size: N.
         present: [N, n], 1 for an agent that moved and otherwise 0. Padding is 0 throughout.
         next_present: [N, n], 1 for an agent that is still there next.
-        rewards: [N, n], the discounted rewards until next, times `reward_scale`.
+        rewards: [N, n], the discounted rewards until next, in the unit that is learned in.
         discount: [N], for the value of what is next.
         last_rows: [N], where the buffer holds the last move before what is next.
         actions: For each policy, [N * its members, action_size].
@@ -39,10 +39,11 @@ class ReplayBatch:
         policies: Mapping[str, Policy],
         settings: ReplaySettings,
         n_step: int,
+        reward_scale: float | np.ndarray = 1.0,
     ) -> None:
         """`rows` and `real` are from `ReplayBuffer.draw`, and `policies` are the group's."""
         columns, any_policy = buffer.columns, next(iter(policies.values()))
-        paid = columns["rewards"].take(rows[:-1], axis=0) * np.float32(settings.reward_scale)
+        paid = columns["rewards"].take(rows[:-1], axis=0) * np.asarray(reward_scale, np.float32)
         rewards, counts = n_step_rewards(paid, real, n_step, settings.gamma)
         # For each move, the place in the flat `rows` of what is next.
         sequences = rows.shape[1]

@@ -4,7 +4,7 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from marl.algorithms.replay import ReplaySettings
 from marl.algorithms.replay.batch import ReplayBatch
 from marl.algorithms.replay.buffer import ReplayBuffer
 from marl.algorithms.replay.group import ReplayGroup
+from marl.algorithms.replay.reward_units import RewardUnits
 from marl.algorithms.replay.rows import rows_of
 from marl.algorithms.replay.sizes import buffer_size
 from marl.errors import UserError, notice
@@ -51,6 +52,9 @@ class ReplayLearner(Learner):
             )
             for name, group in groups.items()
         }
+        self._units: RewardUnits | None = None
+        if self.settings.reward_scale == "auto":
+            self._units = self.keep("reward_units", RewardUnits(self.run_spec, groups.values()))
         recurrent = any(policy.memory_size for policy in self.policies.values())
         self._length = self.settings.sequence_length if recurrent else 1
         self._drawn_length = self._length if recurrent else n_step
@@ -101,7 +105,8 @@ class ReplayLearner(Learner):
         moves = self.settings.batch_size * group.rows_per_step(self.run_spec)
         policies = {policy: self.policies[policy] for policy in group.places}
         rows, real = buffer.draw(moves, self._drawn_length, self.rng)
-        return ReplayBatch(name, buffer, rows, real, policies, self.settings, self._n_step)
+        scale: Any = self._units.scales(group) if self._units else self.settings.reward_scale
+        return ReplayBatch(name, buffer, rows, real, policies, self.settings, self._n_step, scale)
 
     def load_weights(self, weights: Mapping[str, Arrays]) -> None:
         super().load_weights(weights)
@@ -138,6 +143,8 @@ class ReplayLearner(Learner):
                 "The replay buffer was not saved (checkpoints.replay=false), so updates wait until "
                 f"it holds {self.settings.warmup_env_steps:,} new env steps."
             )
+        if self._units:
+            self._units.update(rollouts)
         for name, group in self.groups.items():
             self.buffers[name].add(rows_of(group, rollouts, self._length))
         self._collected += (

@@ -1,11 +1,12 @@
 """`marl export`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from marl import files
 from marl.cli.terminal import print_table
 from marl.command import Command
+from marl.config.validation import Range
 from marl.errors import UserError
 
 DEFAULT_FILE = "policy.onnx"
@@ -19,6 +20,8 @@ class ExportSettings:
     """A run, a checkpoint or trained:NAME."""
     seat: str | None = None
     """Export only this agent's or group's policy."""
+    agents: Annotated[int, Range(1, 256)] | None = None
+    """How many agents a policy whose agents talk is to play; null: as many as in training."""
     onnx: str | None = None
     """The file; null: policy.onnx. Several policies get one each, as in policy_adversary.onnx."""
     output: str | None = None
@@ -33,7 +36,7 @@ def run(settings: ExportSettings) -> dict[str, Any]:
         raise UserError(f"onnx={settings.onnx} is no .onnx file. End its name with that.")
     from marl.export.export import export
 
-    result = export(settings.checkpoint, model, settings.seat, settings.trust)
+    result = export(settings.checkpoint, model, settings.seat, settings.trust, settings.agents)
     for one in result["models"]:
         rows = [
             (f"  {side.removesuffix('s')} {name}", form)

@@ -59,7 +59,7 @@ class Adapter(BatchedEnv):
         self._action_codecs = list(spec.action_codecs.values())
         self._has_masked = False
         self._infos = InfoMetrics(self._ids, self.size, reductions or {}, self.infos_last)
-        self._states = np.zeros((self.size, spec.state_size), np.float32)
+        self._states = np.zeros((self.size, spec.state_size), spec.state_dtype)
 
     @abstractmethod
     def _reset_one(self, row: int, seed: int) -> None: ...
@@ -124,7 +124,7 @@ class Adapter(BatchedEnv):
         return picture if isinstance(picture, np.ndarray) and picture.ndim in (2, 3) else None
 
     def teacher_observations(self, agent: str, rows: np.ndarray) -> np.ndarray:
-        codec = ObservationCodec(self.spec.teacher_spaces[agent])
+        codec = ObservationCodec(self.spec.teacher_spaces[agent], self.spec.largest_one_hot)
         own_id = self._ids[self.spec.agents.index(agent)]
         with self._code:
             views = (self.envs[row].unwrapped.teacher_observation(own_id) for row in rows)

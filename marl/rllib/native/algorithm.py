@@ -236,7 +236,13 @@ def _prepare(learner: Any, seen: Mapping[str, np.ndarray], exploration: float) -
         policy = module.unwrapped().policy
         policy.exploration.fill_(exploration)
         if name in seen:
-            policy.normalizers["observation"].update(policy.tensors(seen)[name])
+            normalizer = policy.normalizers["observation"]
+            normalizer.update(policy.tensors(seen)[name])
+            if seen[name].dtype == np.float64 and normalizer.needs_float64():
+                raise UserError(
+                    "RLlib's own algorithms round observations to float32, which erases how some "
+                    "of these vary. Subtract their offset in the game, or use algorithm=ippo."
+                )
 
 
 def _brief(runner: Any, request: SampleRequest) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from marl.errors import UserError
-from marl.models.spec import to_game
 from marl.players.seating import Seating
 from marl.rllib.env_runner import EnvCall
 from marl.rllib.module import PolicyModule
@@ -125,7 +124,8 @@ class NativeEnv(MultiAgentEnv):
                     f"{self._run_spec.sampling.name} cannot obey. Use algorithm=ippo."
                 )
             action = np.reshape(actions[seat], (1, -1))
-            stepper.actions[seat][...] = to_game(action, env.spec.action_codecs[name])
+            codec = env.spec.action_codecs[name]
+            stepper.actions[seat][...] = self._policy_specs[seat].to_game(action, codec)
         rewards = self._advance(stepper)
         cut = [s for s in moved if env.truncated[0, s] and not env.terminated[0, s]]
         acting = self._acting(stepper)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from marl.checkpoints.checkpoint import Checkpoint
 from marl.players.manner import manner
-from marl.players.seating import Seating, players_of, seated, without
+from marl.players.seating import Scripted, Seating, players_of, seated, without
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest, StepWatcher
 from marl.rollouts.score import score_of, scored_matches
 
@@ -31,8 +31,16 @@ def conditions(checkpoint: Checkpoint) -> dict[str, str]:
     partners = {agent for side in sides if side & learning for agent in side} - learning
     against = record.rivals if apart else without(record.rivals, learning)
     met: dict[str, list[str]] = {"": [], "with ": []}
-    for agent, player in players_of([*against, *without(record.frozen, seated(against))]):
-        met["with " if agent in partners or not sides else ""].append(player.key)
+    config = checkpoint.config
+    for seating, given in (
+        (against, [config["evaluation"]["against"]]),
+        (without(record.frozen, seated(against)), list(config["players"].values())),
+    ):
+        # A checkpoint holds a copy of a trained player, whose name is only in the config.
+        named = " or ".join(dict.fromkeys(str(who) for who in given if who is not None))
+        for agent, player in players_of(seating):
+            name = player.key if isinstance(player, Scripted) else f"{named} ({manner([player])})"
+            met["with " if agent in partners or not sides else ""].append(name)
     words = [word + " or ".join(dict.fromkeys(keys)) for word, keys in met.items() if keys]
     return {
         "played": manner(player for _, player in players_of(learners)),

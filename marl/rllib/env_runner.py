@@ -15,7 +15,7 @@ from marl.envs.batched import BatchedEnv
 from marl.models.weights import Arrays
 from marl.players.seating import Seating
 from marl.rllib.building import module_id
-from marl.rollouts.carry_over import EXAMINED_STEPS, examine, spread_copies
+from marl.rollouts.carry_over import spread_copies
 from marl.rollouts.sampler import Sample, Sampler
 
 if TYPE_CHECKING:
@@ -125,8 +125,7 @@ class BatchedEnvRunner(StatelessRunner):
                 run_spec.config.seed, seeds.Stream.RUNNER, self.worker_index, request.env_steps
             ).spawn(2)
             self._games = run_spec.game.batch(self._share(), env_rng), rng
-            if examine(run_spec.game, EXAMINED_STEPS).found:
-                spread_copies(self._games[0], run_spec.sampling.num_envs)
+            spread_copies(run_spec.game, self._games[0], run_spec.sampling.num_envs)
             for call in request.calls:
                 call(self._games[0])
         return self._games

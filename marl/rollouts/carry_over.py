@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import closing
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +18,8 @@ MOST_SKIPPED = 100
 SKIPPING_STEPS = 10_000
 # The steps of each episode in which a game is examined before training.
 EXAMINED_STEPS = 100
+# RLlib's own runners make their copies one by one.
+_CARRYING: WeakKeyDictionary[Game, bool] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -59,22 +62,24 @@ def ends_within(game: Game, steps: int) -> bool:
         return bool(env.done[0])
 
 
-def spread_copies(env: BatchedEnv, copies: int) -> None:
-    """Move each of these fresh copies on by its own number of random episodes.
+def spread_copies(game: Game, env: BatchedEnv, copies: int) -> None:
+    """If the game carries something over, move each fresh copy on by its own number of episodes.
 
-    Otherwise they would all play a game that carries something over alike. `copies` counts those
-    of all runners. Long episodes are only begun.
+    Otherwise they would all play alike. `copies` counts those of all runners. The episodes are
+    random, and long ones are only begun.
     """
+    if (found := _CARRYING.get(game)) is None:
+        found = _CARRYING[game] = examine(game, EXAMINED_STEPS).found
+    if not found:
+        return
     most = min(2 * copies, MOST_SKIPPED)
     skipped = np.resize(env.rng.permutation(most), env.size)
     stepper = _at_random(env, *env.rng.spawn(1))
-    stepper.start(np.arange(env.size))
-    for episode in range(skipped.max()):
-        rows = np.flatnonzero(skipped > episode)
+    for episode in range(skipped.max() + 1):
+        stepper.start(rows := np.flatnonzero(skipped >= episode))
         for _ in range(max(1, 2 * SKIPPING_STEPS // (most * copies))):
             if stepper.live[rows].any():
                 stepper.step()
-        stepper.start(rows)
 
 
 def _at_random(env: BatchedEnv, rng: np.random.Generator) -> GameStepper:

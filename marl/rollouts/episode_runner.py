@@ -64,6 +64,12 @@ class EpisodeRunner:
             return False
         if (cap := self._cap(request)) not in self._carry_overs:
             self._carry_overs[cap] = examine(self.game, cap)
+            if self._carry_overs[cap].found:
+                notice(
+                    f"{self.game.name} keeps something from one episode to the next, so each "
+                    "evaluation plays the first episodes of one new env, in order. If it walks "
+                    "through recorded data, play enough episodes to cover that."
+                )
         return self._carry_overs[cap].found or self._carry_overs[cap].unreadable
 
     def rounds(self, request: EvaluationRequest) -> range:

@@ -1,14 +1,18 @@
-"""What a new run settles about its evaluations: whom they meet, and how long their episodes are."""
+"""What a new run settles about its evaluations: whom they meet, how long, and what is best."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, Protocol, runtime_checkable
 
 from marl.algorithms.run_spec import RunSpec
+from marl.checkpoints.format import Policies
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.config.training import PeriodicEvaluation, TrainConfig
 from marl.envs.game import Game
 from marl.envs.teams import how_to_set
 from marl.errors import UserError, notice
-from marl.players.seating import Seating
+from marl.players.seating import Assignment, Seating
+from marl.players.trained import Trained
 from marl.rollouts.carry_over import ends_within
 from marl.rollouts.score import has_rivals
 from marl.training.callbacks.evaluation import EVALUATIONS_IN_RUN
@@ -17,6 +21,30 @@ from marl.training.callbacks.evaluation import EVALUATIONS_IN_RUN
 ENDLESS_EPISODE = 200
 # Its evaluations take at most this share of the run's env steps, if one episode each allows that.
 ENDLESS_SHARE = 0.25
+
+
+@runtime_checkable
+class ExactMeasure(Protocol):
+    """A callback that may calculate a better measure of a policy than a score of some episodes."""
+
+    def exact_metric(self, run_spec: RunSpec, seating: Seating) -> str | None:
+        """The metric that it will log at every evaluation of a run with these first players."""
+
+
+def with_best_metric(run_spec: RunSpec, policies: Policies, callbacks: Sequence[object]) -> RunSpec:
+    """The run with `checkpoints.best=auto` settled, so that it records the metric's name."""
+    config, spec = run_spec.config, run_spec.game.spec
+    if config.checkpoints.best != "auto":
+        return run_spec
+    best = "evaluation/score"
+    # Beside frozen players, the aim is to do well against them.
+    if has_rivals(spec) and set(run_spec.learners) == set(spec.agents):
+        seating = [[Assignment(dict.fromkeys(spec.agents, Trained("the learner", policies)))]]
+        for callback in callbacks:
+            if isinstance(callback, ExactMeasure) and config.checkpoints.mode is None:
+                best = callback.exact_metric(run_spec, seating) or best
+    checkpoints = replace(config.checkpoints, best=best)
+    return replace(run_spec, config=replace(config, checkpoints=checkpoints))
 
 
 def opponents(run_spec: RunSpec) -> Seating:
@@ -64,3 +92,17 @@ def fitted_to_endless(config: TrainConfig, game: Game) -> TrainConfig:
     )
     settings = replace(settings, episodes=episodes, max_episode_steps=ENDLESS_EPISODE)
     return replace(config, evaluation=settings)
+
+
+def as_settled(config: TrainConfig, stored: Mapping[str, Any]) -> TrainConfig:
+    """A job's config, with what it leaves open as the run that it began has `stored` it."""
+    checkpoints, settings = config.checkpoints, config.evaluation
+    best = stored["checkpoints"]["best"]
+    if checkpoints.best == "auto" and best in ("evaluation/score", "evaluation/exploitability"):
+        checkpoints = replace(checkpoints, best=best)
+    cap = stored["evaluation"].get("max_episode_steps")
+    if settings.max_episode_steps is None and cap == ENDLESS_EPISODE:
+        settings = replace(settings, max_episode_steps=cap)
+        if settings.episodes == PeriodicEvaluation.episodes:
+            settings = replace(settings, episodes=stored["evaluation"]["episodes"])
+    return replace(config, checkpoints=checkpoints, evaluation=settings)

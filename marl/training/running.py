@@ -21,6 +21,7 @@ from marl.players.seating import Seating, seated
 from marl.training import callback_state
 from marl.training.callback import Callback, Metrics
 from marl.training.callback_list import CallbackList
+from marl.training.evaluation_plan import as_settled
 from marl.training.first_checkpoint import first_checkpoint, with_teacher
 from marl.training.loop import first_columns
 from marl.training.resumed_config import CHANGEABLE, ResumedConfig, is_changeable
@@ -114,8 +115,9 @@ def train_or_resume(
     path = Path(str(config.run_dir)).expanduser()
     if config.run_dir is None or not finding.checkpoints_of(path):
         return train(config, callbacks, progress=progress)
-    wanted = files.plain(asdict(config))
     saved = last_whole(path, config.trust)[0]
+    config = as_settled(config, saved.config)
+    wanted = files.plain(asdict(config))
     stored, edits = validation.flat(saved.config), ResumedConfig(path, saved).edits
     for key, value in validation.flat(wanted).items():
         chosen_by_the_run = key in ("resources.auto_runners", "ray.address")

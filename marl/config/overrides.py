@@ -106,7 +106,7 @@ def single(override: Override) -> Override:
 
 def settings_from(kind: type[T], words: Sequence[str]) -> T:
     """A command's settings. Where they have `overrides`, it gets the words that are not theirs."""
-    keys = validation.keys(kind)
+    keys, words = validation.keys(kind), [references.exported(word) for word in words]
     sections = {key.partition(".")[0] for key in keys} - {"overrides"}
     data: dict[str, Any] = {}
     if "overrides" in keys:

@@ -49,7 +49,10 @@ class PeriodicEvaluation:
     greedy: bool = False
     """Policies take their likeliest action, and do not sample. Q-learners always do."""
     max_episode_steps: Count | None = None
-    """An episode that runs longer is cut short, and reported so. null: the game's own cap."""
+    """An episode that runs longer is cut short, and reported so.
+
+    null: the game's own cap, or 200 steps if random play reaches that cap.
+    """
     video: bool = False
     """Log a clip of each evaluation."""
 
@@ -64,15 +67,19 @@ class Checkpointing:
     """The minutes between checkpoints."""
     keep: Count = 3
     """How many of the latest to keep, beside the best."""
-    best: str | None = "evaluation/score"
-    """The metric that chooses the best checkpoint. null keeps no best."""
+    best: str | None = "auto"
+    """The metric that chooses the best checkpoint. null keeps no best.
+
+    auto: `evaluation/exploitability` where the run logs it and all rivals learn, and otherwise
+    `evaluation/score`.
+    """
     mode: Mode | None = None
     """Whether its highest value is the best, or its lowest. null: as a built-in metric has it."""
     replay: bool = False
     """Save the replay buffer too."""
 
     def __post_init__(self) -> None:
-        if self.best is not None:
+        if self.best not in (None, "auto"):
             mode_of(self.best, self.mode, "checkpoints.mode")
 
 

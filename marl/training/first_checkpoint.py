@@ -1,5 +1,6 @@
 """A run's step 0. Training always goes on from a checkpoint, so a new run begins by making one."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from marl import files
@@ -15,7 +16,7 @@ from marl.envs.teams import Teams
 from marl.errors import UserError, notice
 from marl.models.weights import Weights, arrays_of, new_policy
 from marl.players.seating import Seating, check_players, players_of, seated
-from marl.training.evaluation_plan import fitted_to_endless, opponents
+from marl.training.evaluation_plan import fitted_to_endless, opponents, with_best_metric
 from marl.training.league import anchors
 
 ACTOR: tuple[str, ...] = ("actor.", "action_head.", "decoder.", "log_std")
@@ -23,7 +24,7 @@ ACTOR += ("normalizers.observation.", "normalizers.previous.")
 
 
 def first_checkpoint(
-    config: TrainConfig, game: Game, frozen: Seating | None = None
+    config: TrainConfig, game: Game, frozen: Seating | None = None, callbacks: Sequence[object] = ()
 ) -> tuple[RunSpec, Contents]:
     """Check a config against its game, open every player that it names, and make the weights."""
     spec, loader = game.spec, PlayerLoader(config.trust)
@@ -42,6 +43,7 @@ def first_checkpoint(
         specs = {name: weights.policy_spec for name, weights in saved.contents.policies.items()}
         run_spec = run_spec.starting_from(specs)
         policies = _warm(untrained(run_spec), saved)
+    run_spec = with_best_metric(run_spec, policies, callbacks)
     record = Record(
         config=files.plain(asdict(run_spec.config)),
         spaces={

@@ -54,7 +54,7 @@ def train(
         run_folder.require_unused(given)
     _require_an_end(config)
     chosen = CallbackList(config, callbacks, progress)
-    run_spec, start = first_checkpoint(config, Game(config.env), frozen)
+    run_spec, start = first_checkpoint(config, Game(config.env), frozen, chosen.all)
     check_before_training(run_spec.game)
     names = config.env.name or "custom", run_spec.sampling.name.rpartition(":")[2]
     path = given or run_folder.new_folder(re.sub(r"\W+", "_", "_".join(names)))

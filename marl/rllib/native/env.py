@@ -13,6 +13,7 @@ from marl.players.seating import Seating
 from marl.rllib.env_runner import EnvCall
 from marl.rllib.module import PolicyModule
 from marl.rllib.remote_calls import reporting_errors
+from marl.rollouts.carry_over import spread_copies
 from marl.rollouts.episodes import Episodes
 from marl.rollouts.stepper import GameStepper
 
@@ -70,6 +71,7 @@ class NativeEnv(MultiAgentEnv):
         def make() -> None:
             env_rng, stepper_rng = rng.spawn(2)
             env = self._run_spec.game.batch(1, env_rng)
+            spread_copies(self._run_spec.game, env, self._run_spec.sampling.num_envs)
             self._stepper = GameStepper(env, seating, stepper_rng)
             for call in calls:
                 call(env)

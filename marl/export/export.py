@@ -8,21 +8,29 @@ from typing import Any
 
 from marl import files
 from marl.checkpoints.checkpoint import Checkpoint, load
-from marl.errors import UserError, notice
-from marl.export import conversion
+from marl.errors import UserError
+from marl.export import MARK, conversion
 from marl.export.graph import Move
 from marl.players.trained import Trained
 
 
 def export(
-    checkpoint: str, path: Path, seat: str | None, trust: bool, agents: int | None = None
+    checkpoint: str,
+    path: Path,
+    seat: str | None,
+    trust: bool,
+    agents: int | None = None,
+    mixture: bool | None = None,
 ) -> dict[str, Any]:
     """Writes `path`, or where there are several models, STEM_NAME.onnx beside it for each."""
     conversion.require_extra()
     saved = load(checkpoint, trust)
+    if bool(saved.contents.record.population.payoffs) if mixture is None else mixture:
+        raise UserError(
+            f"The mixture of {saved.name} cannot be one ONNX model, and a single policy may be far "
+            "weaker.\nPublish the run to keep it whole, or add mixture=false for its latest policy."
+        )
     moves = _moves(saved, seat, agents)
-    if saved.contents.record.population.payoffs:
-        notice(f"{saved.name} plays a mixture. Only its latest policy is exported.")
     paths = [path] if len(moves) == 1 else _paths(path, [name for name, _ in moves])
     models = [conversion.convert(move, _properties(saved, move)) for _, move in moves]
     written = []
@@ -92,7 +100,8 @@ def _paths(path: Path, names: list[str]) -> list[Path]:
     names = [re.sub(r"[^\w-]", "_", name)[:60] for name in names]
     if len({name.lower() for name in names}) < len(names):
         names = [f"{index}_{name}" for index, name in enumerate(names)]
-    return [path.with_stem(f"{path.stem}_{name}") for name in names]
+    paths = (path.with_stem(f"{path.stem}_{name}") for name in names)
+    return [files.output_path(str(one), "onnx", MARK) for one in paths]
 
 
 def _properties(saved: Checkpoint, move: Move) -> dict[str, str]:

@@ -11,27 +11,27 @@ from marl import files
 from marl.config import validation
 from marl.errors import UserError, notice
 from marl.evaluation.settings import Watcher, unwatched
-from marl.reports import comparison, conditions, curves, data, figures, matches, tables
+from marl.reports import comparison, conditions, curves, data, figures, matches, privacy, tables
 from marl.reports.effective import with_defaults
 from marl.reports.final_scores import rescored
-from marl.reports.page import Chapter, page
+from marl.reports.folder import Folder
+from marl.reports.page import HEAD, Chapter, page
 from marl.reports.runs import FINAL_EPISODES, Run, read_runs
 from marl.reports.settings import ReportSettings
 from marl.reports.study import Study, Task, choose_metric, sort_runs, told_apart
 
 DEFAULT_FILE = "report.html"
+# Every page that marl has written holds this.
+MARK = HEAD.encode()
 LONGEST_FILE_NAME = 100
 
 
 def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, Any]:
     """Writes the page and the other files that are asked for. Returns the page's numbers."""
-    html, output = files.split_output(settings.output, "html", settings.html, DEFAULT_FILE)
+    html, output = files.split_output(settings.output, "html", settings.html, DEFAULT_FILE, MARK)
     wanted = {"csv": settings.csv, "curves": settings.curves, "marl_eval": settings.marl_eval}
     paths = {key: files.output_path(text, key) for key, text in wanted.items() if text is not None}
     paths, folder = {"html": html} | paths, _folder(settings, html)
-    named = [path.resolve() for path in (*paths.values(), output) if path is not None]
-    if len(set(named)) < len(named):
-        raise UserError("Two of html, output, csv, curves and marl_eval are one file. Rename one.")
     study = _study(settings, watch)
     runs = [run for task in study.tasks for run in task.runs]
     for note in study.notes:
@@ -55,11 +55,15 @@ def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, An
     names = [task.name for task in study.tasks]
     usual = runs[0].name if len(runs) == 1 else " and ".join(names) if len(names) < 3 else "Report"
     texts["html"], drawings = page(settings.title or usual, study, chapters, overall, attachments)
+    beside = {} if folder is None or not drawings else _contents(table, drawings, watch)
+    if folder is not None:
+        folder.require_free(beside)
     for key, path in paths.items():
-        _write(path, texts[key].encode())
-    if folder is not None and drawings:
-        _fill(folder, table, drawings, watch)
-        paths["folder"] = folder
+        with files.replacing(path) as draft:
+            draft.write_bytes(texts[key].encode())
+    if folder is not None and (beside or folder.path.exists()):
+        folder.fill(beside)
+        paths["folder"] = folder.path
     result = {
         "files": paths,
         "metric": study.metric,
@@ -81,23 +85,28 @@ def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, An
     return result
 
 
-def _folder(settings: ReportSettings, html: Path) -> Path | None:
+def _folder(settings: ReportSettings, html: Path) -> Folder | None:
     if isinstance(settings.folder, str):
-        folder = Path(settings.folder).expanduser()
-    elif settings.folder and (html.is_file() or not html.exists()):
-        folder = html.with_name(f"{html.stem}_files")
+        path = Path(settings.folder).expanduser()
+    elif settings.folder and not files.is_stream(html):
+        path = html.with_name(f"{html.stem}_files")
+        files.require_no_way_out(path.parent, [path])
     else:
         return None
-    return files.output_path(str(folder / "scores.md"), "folder").parent
+    beside_a_page = settings.folder is True and html.is_file() and MARK in html.read_bytes()
+    folder = Folder(path, beside_a_page)
+    folder.require_free(["scores.md", "scores.tex"])
+    return folder
 
 
 def _study(settings: ReportSettings, watch: Watcher) -> Study:
     runs, notes = with_defaults(_read(settings.runs), settings.trust)
     metric = choose_metric(runs, settings.metric)
     runs = [replace(run, conditions=conditions.of_run(run, metric, settings.trust)) for run in runs]
+    runs = privacy.without_paths(runs)
     scored, unscored = rescored(sort_runs(runs, settings.metric, settings.mode), settings, watch)
     study = sort_runs([scored.get(run, run) for run in runs], settings.metric, settings.mode)
-    study.notes.extend([*notes, *unscored])
+    study.notes[:] = map(files.without_folders, [*study.notes, *notes, *unscored])
     return study
 
 
@@ -115,30 +124,23 @@ def _chapter(study: Study, task: Task, settings: ReportSettings, watch: Watcher)
     by_name = {method.name: method for method in task.methods}
     ranked = [by_name[method["name"]] for method in compared["methods"]]
     played = matches.play(ranked if settings.cross_play or settings.clip else [], settings, watch)
+    played.notes[:] = map(files.without_folders, played.notes)
     for note in played.notes:
         notice(note)
     return Chapter(task, compared, ranked, played)
 
 
-def _fill(
-    folder: Path,
-    texts: Mapping[str, str],
-    drawings: Mapping[str, Callable[[], Any]],
-    watch: Watcher,
-) -> None:
-    for name, text in texts.items():
-        _write(folder / name, text.encode())
+def _contents(
+    texts: Mapping[str, str], drawings: Mapping[str, Callable[[], Any]], watch: Watcher
+) -> dict[str, bytes]:
+    contents = {name: text.encode() for name, text in texts.items()}
     # LaTeX takes any file name of these characters.
     stems = told_apart([_stem(name)[-LONGEST_FILE_NAME:] for name in drawings])
     for done, (stem, draw) in enumerate(zip(stems, drawings.values(), strict=True)):
         watch(done, len(stems), "Plots saved")
-        _write(folder / f"{_stem(stem)}.pdf", figures.pdf(draw()))
+        contents[f"{_stem(stem)}.pdf"] = figures.pdf(draw())
+    return contents
 
 
 def _stem(name: str) -> str:
     return re.sub("[^a-z0-9-]+", "_", name.lower()).strip("_-")
-
-
-def _write(path: Path, content: bytes) -> None:
-    with files.replacing(path) as draft:
-        draft.write_bytes(content)

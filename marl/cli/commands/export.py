@@ -8,6 +8,7 @@ from marl.cli.terminal import print_table
 from marl.command import Command
 from marl.config.validation import Range
 from marl.errors import UserError
+from marl.export import MARK
 
 DEFAULT_FILE = "policy.onnx"
 
@@ -22,6 +23,8 @@ class ExportSettings:
     """Export only this agent's or group's policy."""
     agents: Annotated[int, Range(1, 256)] | None = None
     """How many agents a policy whose agents talk is to play; null: as many as in training."""
+    mixture: bool | None = None
+    """false exports the latest policy of a PSRO run, which alone is not what that run plays."""
     onnx: str | None = None
     """The file; null: policy.onnx. Several policies get one each, as in policy_adversary.onnx."""
     output: str | None = None
@@ -31,12 +34,14 @@ class ExportSettings:
 
 
 def run(settings: ExportSettings) -> dict[str, Any]:
-    model, output = files.split_output(settings.output, "onnx", settings.onnx, DEFAULT_FILE)
+    model, output = files.split_output(settings.output, "onnx", settings.onnx, DEFAULT_FILE, MARK)
     if model.suffix.lower() != ".onnx":
         raise UserError(f"onnx={settings.onnx} is no .onnx file. End its name with that.")
     from marl.export.export import export
 
-    result = export(settings.checkpoint, model, settings.seat, settings.trust, settings.agents)
+    result = export(
+        settings.checkpoint, model, settings.seat, settings.trust, settings.agents, settings.mixture
+    )
     for one in result["models"]:
         rows = [
             (f"  {side.removesuffix('s')} {name}", form)

@@ -1,6 +1,6 @@
 """Finds the runs that cannot be learning: before training starts, and in its first iterations."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from gymnasium import spaces
@@ -94,17 +94,23 @@ def check_play(game: Game, probe: Probe) -> None:
 class TrainingMonitor:
     """The watcher of a run's first episodes, for what a short probe cannot settle."""
 
-    def __init__(self, game: Game, learners: Sequence[str]) -> None:
-        self._game = game
+    def __init__(self, game: Game, learners: Sequence[str], shared: bool = False) -> None:
+        """`shared`: an algorithm learns from a team's reward, whatever `env.reward` is."""
+        self._game, self._shared = game, shared
         self._columns = [game.spec.agents.index(agent) for agent in learners]
         self._episodes = 0
         self._paid = np.zeros(len(game.spec.agents), bool)
 
-    def update(self, returns: np.ndarray, steps_per_copy: int, last: bool = False) -> None:
-        """Take one iteration's returns [episodes, agents]. After the `last`, any silence counts."""
+    def update(
+        self, episodes: int, paid: Collection[int], steps_per_copy: int, last: bool = False
+    ) -> None:
+        """Take one iteration's episodes, and the columns that have had a training reward.
+
+        After the `last`, any silence counts.
+        """
         game, before = self._game, self._episodes
-        self._episodes += len(returns)
-        self._paid |= returns.any(axis=0)
+        self._episodes += episodes
+        self._paid[list(paid)] = True
         if not self._episodes:
             if last or (
                 steps_per_copy >= STEPS_WITHOUT_ENDING and self._is_overdue(steps_per_copy)
@@ -120,17 +126,16 @@ class TrainingMonitor:
 
     def _check_rewards(self) -> None:
         game = self._game
-        if self._paid[self._columns].all():
-            return
-        # Returns are raw, and may be 0 where rewards are shaped or cancel out.
-        if unpaid := unpaid_agents(game, self._paid | game.probe.paid, self._columns):
+        if unpaid := unpaid_agents(game, self._paid, self._columns, self._shared):
             problem = f"The reward of {listed(unpaid)} is always 0, in {self._episodes:,} episodes."
             game.faults.warn("rewards", problem, NO_REWARD)
 
 
-def unpaid_agents(game: Game, paid: np.ndarray, columns: Sequence[int]) -> list[str]:
+def unpaid_agents(
+    game: Game, paid: np.ndarray, columns: Sequence[int], shared: bool = False
+) -> list[str]:
     """Those of some agents who have no reward to learn from, given who was `paid` [A]."""
-    spec, shared = game.spec, game.config.reward != "own"
+    spec, shared = game.spec, shared or game.config.reward != "own"
     earning = {agent for agent, was_paid in zip(spec.agents, paid, strict=True) if was_paid}
     for members in spec.teams.values() if shared else ():
         earning |= set(members) if earning & set(members) else set()

@@ -22,6 +22,7 @@ class Episodes:
         tags: [K] the tag of the seating's option that was drawn, or -1.
         metrics: The game's own metrics, [K] each, NaN where an episode gave none.
         zero_if_unset: The flags and sums among them, which other episodes lack only if they are 0.
+        paid: The columns of the agents who have had a training reward, in these copies so far.
     """
 
     returns: np.ndarray
@@ -29,6 +30,7 @@ class Episodes:
     tags: np.ndarray
     metrics: dict[str, np.ndarray]
     zero_if_unset: frozenset[str] = frozenset()
+    paid: frozenset[int] = frozenset()
 
     def with_metrics(self, given: Mapping[str, np.ndarray]) -> "Episodes":
         """With more, as `BatchedEnv.metrics` gives them."""
@@ -94,4 +96,5 @@ def concatenate(parts: Sequence[Episodes], agents: int) -> Episodes:
         np.concatenate([part.tags for part in parts]),
         {name: np.concatenate([column(part, name) for part in parts]) for name in names},
         zero,
+        paid=frozenset[int]().union(*(part.paid for part in parts)),
     )

@@ -36,6 +36,7 @@ class GameStepper:
         self.unpaid = np.zeros(env.acting.shape)
         self._moved = np.zeros(env.acting.shape, bool)
         self._returns = np.zeros(env.acting.shape)
+        self._paid: frozenset[int] = frozenset()
         self._lengths = np.zeros(env.size, int)
         self._tags = np.full(env.size, -1)
         self._players: dict[tuple[int, str], tuple[Opponent, np.ndarray]] = {}
@@ -78,6 +79,8 @@ class GameStepper:
                 raise self._not_a_number("a reward", column)
         self._returns += env.rewards
         self.unpaid += env.rewards * self._moved
+        if len(self._paid) < len(env.spec.agents):
+            self._paid |= set(np.flatnonzero(env.training_rewards.any(axis=0)).tolist())
         self._lengths += 1
         self._check_observations()
         self._forget_the_departed()
@@ -89,7 +92,9 @@ class GameStepper:
 
     def so_far(self, rows: np.ndarray) -> Episodes:
         """The episodes in some copies as they stand, without the game's metrics."""
-        return Episodes(self._returns[rows], self._lengths[rows], self._tags[rows], {})
+        return Episodes(
+            self._returns[rows], self._lengths[rows], self._tags[rows], {}, paid=self._paid
+        )
 
     def opponents(self, row: int) -> dict[str, Opponent]:
         """Who is playing each filled seat of one copy."""

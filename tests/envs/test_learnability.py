@@ -4,6 +4,8 @@ from games.habit_games import LIT, Lamps
 from games.habit_play import game_of, lamps, notices, verdict
 
 from marl.envs.learnability import TrainingMonitor
+from marl.rollouts.episodes import concatenate
+from marl.rollouts.stepper import GameStepper
 
 
 class Benched(Lamps):
@@ -65,17 +67,27 @@ def test_a_state_that_is_gone_at_the_end_is_the_last_one():
 
 def test_training_warns_once_if_the_reward_is_always_zero():
     game = game_of(lamps(pay=lambda hits: hits * [1, 0]))
-    monitor, returns = TrainingMonitor(game, game.spec.agents), np.tile([1.0, 0.0], (40, 1))
-    said = [notices(monitor.update, returns, 4) for _ in range(3)]
+    monitor, paid = TrainingMonitor(game, game.spec.agents), [0]
+    said = [notices(monitor.update, 40, paid, 4) for _ in range(3)]
     assert list(map(len, said)) == [0, 1, 0] and "reward of a_1 is always 0" in said[1][0]
 
 
 def test_a_shaped_reward_is_not_called_zero():
-    shaped = lamps(pay=np.zeros_like, tell=lambda env, _: {"training_reward": env.lamps[0]})
-    assert not notices(TrainingMonitor(game_of(shaped), ["a_0"]).update, np.zeros((99, 2)), 4)
+    shaped = lamps(pay=np.zeros_like, tell=lambda env, _: {"training_reward": 1})
+    game, rng = game_of(shaped), np.random.default_rng(0)
+    stepper = GameStepper(game.batch(64, rng), [], rng)
+    stepper.start(np.arange(64))
+    played = concatenate([one for _ in range(4) if (one := stepper.step()[1])], 2)
+    assert not played.returns.any()
+    assert not notices(TrainingMonitor(game, ["a_0"]).update, len(played), played.paid, 4)
+
+
+def test_an_unpaid_agent_has_its_teams_reward_where_that_is_learned_from():
+    game = game_of(Lamps, teams={"a": ["a_0", "a_1"]})
+    assert not notices(TrainingMonitor(game, game.spec.agents, shared=True).update, 99, [0], 4)
 
 
 def test_training_warns_once_if_no_episode_ends():
     monitor = TrainingMonitor(game_of(Lamps), ["a_0"])
-    said = [notices(monitor.update, np.zeros((0, 2)), steps) for steps in (500, 1000, 1500)]
+    said = [notices(monitor.update, 0, [], steps) for steps in (500, 1000, 1500)]
     assert list(map(len, said)) == [0, 1, 0] and "No episode has ended" in said[1][0]

@@ -12,12 +12,16 @@ class LearningCheckCallback(Callback):
     """Shows training's episodes to the game's monitor, and notes a run that made no update."""
 
     def on_start(self, run: ActiveRun) -> None:
-        self._monitor = TrainingMonitor(run.run_spec.game, run.run_spec.learners)
+        spec = run.run_spec
+        shared = any(part.shares_rewards for part in spec.parts())
+        self._monitor = TrainingMonitor(spec.game, spec.learners, shared)
         self._first_step = run.env_steps
 
     def on_iteration(self, run: ActiveRun, metrics: Metrics) -> None:
         steps_per_copy = (run.env_steps - self._first_step) // run.run_spec.sampling.num_envs
-        self._monitor.update(run.episodes.returns, steps_per_copy, last=run.stopping)
+        self._monitor.update(
+            len(run.episodes), run.episodes.paid, steps_per_copy, last=run.stopping
+        )
 
     def on_end(self, run: ActiveRun) -> None:
         learned = any(re.match("learner/.*(loss|grad)", name) for name in run.metrics)

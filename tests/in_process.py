@@ -31,7 +31,7 @@ def sampler_for(run_spec, start, seed=0, policies=None, as_in_training=False):
     env = run_spec.game.batch(run_spec.sampling.num_envs, rng)
     if as_in_training:
         return Sampler.of(run_spec, env, policies, start.record.frozen, rng)
-    return Sampler(env, policies, start.record.frozen, rng)
+    return Sampler(env, policies, start.record.frozen, rng, run_spec.team_rewards())
 
 
 def learner_of(run_spec):

@@ -53,7 +53,7 @@ def test_rivals_with_one_stem_learn_tuple_actions_and_log_their_info():
         pay=lambda hits: hits - hits[::-1],
         tell=lambda env, index: {"round": env.round},
     )
-    with pytest.warns(UserWarning, match="what one gains another loses"):
+    with pytest.warns(UserWarning, match="team of one"):
         run = train_small(factory(make), "algorithm=happo", steps=2500)
     # Four hits, less a random rival's third of four.
     assert returns(run, "players.a_1=random")["a_0"] == pytest.approx(4 - 4 / 3, abs=0.4)

@@ -170,7 +170,7 @@ def _game(
         make = upstream.pictured
     elif module.startswith("classic."):
         make = upstream.turn_based
-    return EnvPlugin(make=make, arguments=upstream.defaults, **fields)
+    return EnvPlugin(make=make, arguments=upstream.defaults, seeded=True, **fields)
 
 
 def _one_reward(plugin: EnvPlugin) -> EnvPlugin:

@@ -107,6 +107,7 @@ mamujoco = EnvPlugin(
     # Equal spaces mean different joints, so each agent gets its own policy.
     groups=apart,
     teams=together,
+    seeded=True,
     episodes=10,
     defaults={
         "env": {"reward": "team_mean"},

@@ -44,6 +44,7 @@ def plugin(game: str, **differences: Any) -> EnvPlugin:
         "groups": together,
         "teams": two_sides,
         "has_winner": True,
+        "seeded": True,
         "action_names": lambda **kwargs: controls.action_names(_joystick(game, **kwargs)),
         "keys": lambda **kwargs: controls.keys(_joystick(game, **kwargs)),
         "episodes": 10,

@@ -61,6 +61,7 @@ def _game(
         make=partial(arguments.make, name),
         arguments=partial(arguments.defaults, name),
         twin=make_twin if twin else None,
+        seeded=True,
         action_names=_if_discrete(actions) if actions else None,
         keys=(lambda **_: keys) if keys else None,
         teams=teams,

@@ -12,6 +12,13 @@ from marl.config.directions import direction
 
 FORMAT_VERSION = 3
 Stored = dict[str, Any]
+# Overcooked v2 was played with the package's defaults, and not with those of its baselines.
+WHOLE_KITCHEN = {
+    "agent_view_size": None,
+    "negative_rewards": False,
+    "sample_recipe_on_delivery": False,
+    "random_agent_positions": False,
+}
 
 
 def manifest(written: Stored) -> Stored:
@@ -37,4 +44,8 @@ def config(stored: Stored, version: int) -> Stored:
     # That was the default, also in runs that had no seat for it.
     if version < 3 and stored.get("evaluation", {}).get("against") == "random":
         stored["evaluation"]["against"] = None
+    env = stored.get("env", {})
+    task = str(env.get("kwargs", {}).get("task")).strip().lower()
+    if version < 3 and env.get("name") == "jaxmarl" and task.startswith("overcooked_v2"):
+        env["kwargs"] = WHOLE_KITCHEN | env["kwargs"]
     return stored

@@ -49,6 +49,11 @@ def check_arguments(
     return checked
 
 
+def required(function: Callable[..., Any], skip: int = 0) -> list[str]:
+    """The parameters with no default, after the first `skip`."""
+    return [name for name, default in _defaults(function, skip)[0].items() if default is REQUIRED]
+
+
 def _defaults(accepted: Any, skip: int) -> tuple[Mapping[str, Any], bool]:
     """Each name's default, and whether other names are taken too."""
     if not callable(accepted):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+from marl.config.markers import arguments
 from marl.config.validation import Range
 
 Reduction = Literal["last", "sum", "mean", "max"]
@@ -19,7 +20,7 @@ class EnvConfig:
     id: str | None = None
     """A registered Gymnasium env with a Tuple of agents, as `gymnasium.make` spells it."""
     kwargs: dict[str, Any] = field(default_factory=dict)
-    """The game's own arguments."""
+    """The game's own arguments. Text or a list becomes the Enum, Path or tuple that it declares."""
     preprocessing: dict[str, Any] = field(default_factory=dict)
     """Settings of the game's own preprocessing, for games that have any, such as Atari."""
     wrappers: list[str | dict[str, Any]] = field(default_factory=list)
@@ -38,6 +39,13 @@ class EnvConfig:
     """A Discrete observation with more states is embedded by its digits. Null: always one-hot."""
     controller: str | None = None
     """Play this game through another env's spaces, so that its policies can play this one."""
+
+    def __post_init__(self) -> None:
+        wrappers = [
+            one if isinstance(one, str) else arguments(one, "env.wrappers") for one in self.wrappers
+        ]
+        object.__setattr__(self, "kwargs", arguments(self.kwargs, "env.kwargs"))
+        object.__setattr__(self, "wrappers", wrappers)
 
     @property
     def imports(self) -> list[str]:

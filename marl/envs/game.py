@@ -66,7 +66,8 @@ class Game:
         if plugin.for_kwargs is None:
             return plugin
         check_arguments(self.config.kwargs, plugin.for_kwargs, owner=self.name)
-        return as_plugin(plugin.for_kwargs(**self.config.kwargs), self.name)
+        given = making.arguments(plugin, self.config, self._folder)
+        return as_plugin(plugin.for_kwargs(**given), self.name)
 
     @cached_property
     def spec(self) -> GameSpec:
@@ -121,6 +122,10 @@ class Game:
                 f"not show.\n{how_to_set(self.spec)}"
             )
 
+    def arguments(self) -> dict[str, Any]:
+        """`env.kwargs` as the game takes them, for one call of the plugin's."""
+        return making.arguments(self.plugin, self.config, self._folder)
+
     def make(self, **extra: Any) -> Any:
         """One reference env, preprocessed and wrapped, with `extra` added to its arguments."""
         return self._make_envs(1, 0, extra)[0]
@@ -145,7 +150,7 @@ class Game:
                 raise NoTwin("env.metrics reads infos, and its twin has none.")
             spec = self.spec
             with GameCode(self.name, seed_from(rng)):
-                return self.plugin.twin(spec, size, rng, **self.config.kwargs)
+                return self.plugin.twin(spec, size, rng, **self.arguments())
         except NoTwin as reason:
             notice(f"Using the reference env of {self.name}, which is slower: {reason}")
             return None
@@ -250,7 +255,7 @@ class Game:
         return envs
 
     def _make_batched(self, size: int, rng: np.random.Generator) -> BatchedEnv:
-        make, kwargs = self.plugin.batched, self.config.kwargs
+        make, kwargs = self.plugin.batched, self.arguments()
         assert make is not None
         making.preprocessing(self.name, self.plugin, self.config)
         if self.config.wrappers:

@@ -91,9 +91,12 @@ def _arrays(
     value = unmasked(space, value)
     if isinstance(space, spaces.Dict):
         keys = [key for key in space if key != MASK]
-        if not isinstance(value, Mapping) or not all(key in value for key in keys):
+        if not isinstance(value, Mapping):
             wanted = ", ".join(map(str, keys))
             raise Breach("observations", f"{name} is not a dict with the keys {wanted}.", FIT)
+        if missing := [repr(key) for key in keys if key not in value]:
+            lacks = f"{name} lacks the key{'s' * (len(missing) > 1)} {', '.join(missing)}."
+            raise Breach("observations", lacks, FIT)
         for key in keys:
             yield from _arrays(space[key], value[key], f"{name}[{key!r}]", faults)
     elif isinstance(space, spaces.Tuple):

@@ -1,22 +1,23 @@
 """Makes one env from a plugin and a config: its arguments, its preprocessing and its wrappers."""
 
 import re
-import sys
+import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import gymnasium
-from pettingzoo import AECEnv, ParallelEnv
 
 from marl import registry
 from marl.config import validation
-from marl.config.arguments import check_arguments
+from marl.config.arguments import check_arguments, required
 from marl.config.env import EnvConfig
+from marl.envs.declared_types import as_declared, declared
 from marl.envs.interfaces import as_pettingzoo, is_adapter
+from marl.envs.interfaces.gymnasium_tuple import registered_maker
 from marl.envs.interfaces.rllib_env import EnvContext, takes_context
-from marl.envs.plugin import EnvPlugin, parameter_names
+from marl.envs.plugin import EnvPlugin
 from marl.errors import UserError, unknown
 
 
@@ -32,7 +33,7 @@ def make_reference(
             f"{name} is played only as arrays, so there is no PettingZoo env for this. "
             "It can be trained, evaluated and filmed."
         )
-    kwargs = config.kwargs | dict(extra)
+    kwargs = arguments(plugin, config, folder, extra)
     leading = preprocessing(name, plugin, config)
     if takes_context(make, kwargs):
         leading, kwargs = (EnvContext(kwargs),), {}
@@ -44,6 +45,16 @@ def make_reference(
     for entry in config.wrappers:
         env = _wrap(env, entry, name, folder)
     return as_pettingzoo(env, name)
+
+
+def arguments(
+    plugin: EnvPlugin, config: EnvConfig, folder: Path, extra: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """`env.kwargs` for one call of the game's code, in the types that the game declares."""
+    taker: Any = plugin.make or plugin.batched or plugin.for_kwargs
+    if config.id:
+        taker = registered_maker(config.id, folder)
+    return as_declared(config.kwargs, taker) | dict(extra or {})
 
 
 def preprocessing(name: str, plugin: EnvPlugin, config: EnvConfig) -> tuple[Any, ...]:
@@ -61,7 +72,7 @@ def preprocessing(name: str, plugin: EnvPlugin, config: EnvConfig) -> tuple[Any,
 def construct(
     name: str, make: Callable[..., Any], leading: tuple[Any, ...], kwargs: Mapping[str, Any]
 ) -> Any:
-    """Call a game's factory. If it objects and the user gave arguments, they are the cause."""
+    """Call a game's factory. If it fails because of the user's arguments, say so."""
     try:
         return make(*leading, **kwargs)
     except KeyError as error:
@@ -70,26 +81,33 @@ def construct(
         key = error.args[0]
         raise UserError(f"{name} needs {key!r}. Give it as env.kwargs.{key}=VALUE.") from error
     except (TypeError, ValueError, AssertionError) as error:
-        if not kwargs:
-            raise
         stray = re.search(r"unexpected keyword argument '(\w+)'", str(error))
         if stray and stray[1] in kwargs:
-            known = _arguments_beside(make) - {stray[1]}
+            known = declared(make).keys() - {stray[1]}
             raise unknown(f"argument of {name}", stray[1], known) from error
+        if not _arguments_are_the_cause(error, make, leading, kwargs):
+            raise
         given = " ".join(f"{key}={value}" for key, value in kwargs.items())
         raise UserError(f"{name} refused {given}: {_reason(error)}\nChange env.kwargs.") from error
 
 
-def _arguments_beside(make: Callable[..., Any]) -> set[str]:
-    """For a factory that forwards **kwargs: the arguments of the env classes in its module."""
-    module = sys.modules.get(getattr(make, "__module__", ""))
-    return {
-        name
-        for kind in (vars(module).values() if module else ())
-        if isinstance(kind, type) and issubclass(kind, ParallelEnv | AECEnv)
-        for name in parameter_names(kind)
-        if name not in ("args", "kwargs")
-    }
+def _arguments_are_the_cause(
+    error: Exception, make: Callable[..., Any], leading: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> bool:
+    """Not if the factory fails in the same way with only the arguments that it must have."""
+    needed = {name: kwargs[name] for name in required(make, len(leading)) if name in kwargs}
+    if len(needed) < len(kwargs):
+        try:
+            env = make(*leading, **needed)
+        except Exception as again:
+            same_words = str(again) == str(error) or not _is_meant(error)
+            if type(again) is not type(error) or _place(again) != _place(error) or not same_words:
+                return True
+        else:
+            with suppress(Exception):
+                env.close()
+            return True
+    return bool(needed) and _is_meant(error)
 
 
 def _wrap(env: Any, entry: str | Mapping[str, Any], name: str, folder: Path) -> Any:
@@ -102,7 +120,7 @@ def _wrap(env: Any, entry: str | Mapping[str, Any], name: str, folder: Path) -> 
         )
     check_arguments(options, wrapper, owner=path, key="env.wrappers[]", skip=1)
     try:
-        wrapped = _apply(wrapper, env, options, name)
+        wrapped = _apply(wrapper, env, as_declared(options, wrapper, "env.wrappers[]"), name)
     except (TypeError, ValueError, AssertionError) as error:
         raise UserError(
             f"The wrapper {path} refused {name}: {_reason(error)}\nChange env.wrappers."
@@ -131,4 +149,14 @@ def _apply(wrapper: Callable[..., Any], env: Any, options: Mapping[str, Any], na
 
 
 def _reason(error: Exception) -> str:
-    return " ".join(str(error).split()) or type(error).__name__
+    """What a piece of code said, or if it did not mean to raise, also where it failed."""
+    text, place = " ".join(str(error).split()) or type(error).__name__, _place(error)
+    return text if _is_meant(error) else f"{text} ({place.filename}, line {place.lineno})"
+
+
+def _place(error: Exception) -> traceback.FrameSummary:
+    return traceback.extract_tb(error.__traceback__)[-1]
+
+
+def _is_meant(error: Exception) -> bool:
+    return bool(re.match(r"(raise|assert)\b", _place(error).line or ""))

@@ -150,7 +150,8 @@ def _batch(game: Game) -> BatchedEnv:
     try:
         return game.reference(1, np.random.default_rng(0), render_mode="rgb_array")
     except UserError:
-        raise _draws_nothing(game) from None
+        # It has no such mode, and its render() may not need one.
+        return game.reference(1, np.random.default_rng(0))
 
 
 def _picture(game: Game, env: BatchedEnv) -> Image.Image:
@@ -167,8 +168,8 @@ def _picture(game: Game, env: BatchedEnv) -> Image.Image:
 
 def _draws_nothing(game: Game) -> UserError:
     return UserError(
-        f"{game.name} cannot be filmed, as it draws no picture with render_mode=rgb_array. "
-        "Leave out the video, or give the game a render()."
+        f"{game.name} cannot be filmed, as it draws no picture. Leave out the video, or make its "
+        "render() return an array, with render_mode=rgb_array if it takes a mode."
     )
 
 

@@ -53,17 +53,15 @@ def alike(agents, observation, action):
 class Cue(Simultaneous):
     """Repeat a cue: 1. It prints, reuses its array, and can be told to go wrong."""
 
-    def __init__(self, noisy=False, fault=None):
+    def __init__(self, fault=None):
         super().__init__(*alike(["a_0", "a_1"], spaces.Box(0, 1, (2,)), spaces.Discrete(2)))
-        self.noisy, self.fault, self.array = noisy, fault, np.zeros(2, np.float32)
+        self.fault, self.array = fault, np.zeros(2, np.float32)
 
     def see(self, agent):
         self.array[:] = np.eye(2)[self.cue]
         return self.array * np.nan if (self.fault, agent) == ("observation", "a_1") else self.array
 
     def play(self, actions):
-        if self.noisy:
-            print("step")
         if self.fault == "raises":
             raise ZeroDivisionError("the game's own bug")
         rewards = {agent: float(action == self.cue) for agent, action in actions.items()}

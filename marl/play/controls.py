@@ -32,7 +32,7 @@ class Controls:
         # A controller has the actions of another env, and so that env's names and keys.
         if game.config.controller is not None:
             plugin = Game(EnvConfig(name=game.config.controller)).plugin
-        kwargs = {} if game.config.controller else game.config.kwargs
+        kwargs = {} if game.config.controller else game.arguments()
         self.board, self.move_name = plugin.text, plugin.move_name
         if plugin.action_names is not None:
             names = plugin.action_names(**kwargs)

@@ -147,7 +147,7 @@ def _show_payoffs(session: HumanSession) -> None:
     plugin = session.game.plugin
     if plugin.payoffs is None or plugin.action_names is not None:
         return
-    tables = plugin.payoffs(**session.game.config.kwargs)
+    tables = plugin.payoffs(**session.game.arguments())
     if session.agent != session.spec.agents[0]:
         tables = tables[::-1].transpose(0, 2, 1)
     if max(tables.shape) > MOST_KEYS:

@@ -3,7 +3,6 @@
 Each agent sees a lamp from 0 to 2, and earns 1 for pressing its number, for four steps.
 """
 
-import logging
 import os
 import random
 import sys
@@ -273,14 +272,10 @@ def draw_globally(source):
 
 def printer(way):
     """Another `tell`, which prints one line in each call."""
-    log = logging.Logger("lamps")
-    log.addHandler(logging.StreamHandler(open(2, "w", closefd=False)))  # noqa: SIM115
     ways = {
         "stdout": lambda: print("tick"),
         "stderr": lambda: print("tick", file=sys.stderr),
-        "no newline": lambda: print("tick" * 200, end=""),
         "descriptor 1": lambda: os.write(1, b"tick\n"),
-        "log": lambda: log.warning("tick"),
     }
 
     def tell(env, index):

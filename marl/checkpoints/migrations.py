@@ -41,6 +41,7 @@ def config(stored: Stored, version: int) -> Stored:
         stored["checkpoints"]["mode"] = "max"
     if version < 3:
         stored["env"]["largest_one_hot"] = None
+        stored["env"]["time_limit"] = "bootstrap"
     # That was the default, also in runs that had no seat for it.
     if version < 3 and stored.get("evaluation", {}).get("against") == "random":
         stored["evaluation"]["against"] = None

@@ -30,7 +30,11 @@ class Unlucky:
 def after_play(*words):
     """A learner whose networks all differ, and a batch of every move for each of its groups."""
     game = ["env.factory=off_policy_games:Comings", "env.teams={us:[a_0,a_1,b_0],them:[c_0]}"]
-    settings = [f"algorithm.gamma={GAMMA}", "algorithm.warmup_env_steps=1000"]
+    settings = [
+        f"algorithm.gamma={GAMMA}",
+        "algorithm.warmup_env_steps=1000",
+        "model.agent_id=false",
+    ]
     with started(*game, *settings, "algorithm.num_envs=4", *words) as (_, learner, start):
         torch.manual_seed(0)
         for network in [*learner.policies.values(), *learner._networks.values()]:

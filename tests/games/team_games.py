@@ -69,9 +69,10 @@ class Handover(Simultaneous):
 class Turncoat(Simultaneous):
     """Pays both the same, or as `rivals` opposite rewards, until `turn` or step `turns_at`."""
 
-    def __init__(self, rivals=False, turns_at=None):
+    def __init__(self, rivals=False, turns_at=None, ends=True):
         super().__init__(*alike(["a_0", "a_1"], spaces.Discrete(2), spaces.Discrete(2)))
         self.second, self.turns_at, self.steps = -1.0 if rivals else 1.0, turns_at, 0
+        self.ends = ends
 
     def turn(self):
         self.second = 2.0
@@ -83,7 +84,7 @@ class Turncoat(Simultaneous):
         self.steps += 1
         if self.steps == self.turns_at:
             self.turn()
-        return {"a_0": 1.0, "a_1": self.second}, actions
+        return {"a_0": 1.0, "a_1": self.second}, actions if self.ends else []
 
 
 class Whisper(Simultaneous):

@@ -3,8 +3,13 @@
 import numpy as np
 import pytest
 from in_process import planned, sampler_for
+from ray.rllib.env.env_context import EnvContext
 
 from marl import UserError
+from marl.composition import compose
+from marl.envs.game import Game
+from marl.rllib.native.env import NativeEnv
+from marl.training.first_checkpoint import first_checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")
 GAMES = "env.factory=games.team_games:"
@@ -97,3 +102,15 @@ def test_a_time_limit_is_bootstrapped_unless_it_ends_the_task(game, limit):
     assert rollout.ended.any()
     assert np.array_equal(rollout.terminated, rollout.ended & (limit == "end"))
     assert np.array_equal(rollout.final >= 0, rollout.ended & (limit == "bootstrap"))
+
+
+@pytest.mark.parametrize("limit", ["bootstrap", "end"])
+def test_rllibs_own_algorithms_get_the_team_reward_and_the_same_endings(limit):
+    words = f"{GAMES}Turncoat", "algorithm=rllib_ppo", "env.reward=team_sum"
+    config = compose([*words, f"env.time_limit={limit}", "env.kwargs.ends=false"])
+    env = NativeEnv(EnvContext({"run_spec": first_checkpoint(config, Game(config.env))[0]}, 0))
+    env.open([], [], np.random.default_rng(0))
+    env.reset()
+    _, rewards, terminated, truncated, _ = env.step({0: 0, 1: 0})
+    assert rewards == {0: 2, 1: 2}
+    assert (terminated["__all__"], truncated["__all__"]) == (limit == "end", limit != "end")

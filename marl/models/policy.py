@@ -92,12 +92,17 @@ class Policy(nn.Module):
         spec, x = self.input_specs[name], inputs[name]
         if spec.channels_first:
             x = x.permute(0, 2, 3, 1)
-        if spec.normalize or (spec.scale == 1 and not spec.by_peak):
-            return x.float()
-        scale = 1 / self.normalizers[name].get_buffer("largest") if spec.by_peak else spec.scale
-        if planes := spec.identity_planes:
-            return torch.cat([x[..., :-planes].float().mul_(scale), x[..., -planes:].float()], -1)
-        return x.to(torch.float32, copy=True).mul_(scale)
+        bits = x[..., x.shape[-1] - spec.identity_planes :]
+        if spec.by_peak:
+            x = x.to(torch.float32, copy=True).mul_(
+                1 / self.normalizers[name].get_buffer("largest")
+            )
+        elif not spec.normalize and spec.scale != 1:
+            x = x.to(torch.float32, copy=True).mul_(spec.scale)
+        if spec.identity_planes:
+            # As 0 and 1, an identity would differ little from a brighter picture.
+            return torch.cat([x[..., : -spec.identity_planes].float(), (bits > 0) * 2.0 - 1], -1)
+        return x.float()
 
     def actor_features(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
         """[N, width], and the actor's slice of the next memory."""

@@ -25,9 +25,16 @@ def exported(cli, path, *words):
     return onnxruntime.InferenceSession("policy.onnx")
 
 
-@pytest.mark.parametrize("words", [[game("Doorway")], [game("PicturedDoorway"), *SMALL_CNN]])
-def test_agents_that_see_the_same_take_two_roles_by_default(words):
-    assert returns(train_small(*words, steps=2000), "greedy=true")["caller_0"] == 1
+def test_agents_that_see_the_same_take_two_roles_by_default():
+    assert returns(train_small(game("Doorway"), steps=2000), "greedy=true")["caller_0"] == 1
+
+
+def test_a_picture_shows_an_agent_who_it_is_also_in_an_export(cli):
+    run = train_small(game("RollCall"), *SMALL_CNN, steps=1000)
+    assert min(returns(run).values()) > 0.8
+    given = {"observation": np.ones((2, 20, 20, 1), np.uint8), "legal": np.ones((2, 2), bool)}
+    (actions,) = exported(cli, run.path).run(["action"], given | {"agent": np.array([1, 0])})
+    assert actions.tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(

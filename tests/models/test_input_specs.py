@@ -9,6 +9,7 @@ import marl
 
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")
 GAME = "env.factory=games.team_games:Views"
+NAMELESS = "model.agent_id=false"
 
 
 def test_flags_in_bytes_and_a_picture_in_a_dict_are_learned():
@@ -22,7 +23,7 @@ def test_flags_in_bytes_and_a_picture_in_a_dict_are_learned():
     [("tiles", (2, 22, 22)), ("stack", (6, 21, 24)), ("board", (5, 8, 8)), ("camera", (3, 20, 20))],
 )
 def test_a_convolution_sees_the_picture_the_right_way_up(view, planes):
-    run_spec, start = planned(GAME, f"env.kwargs.names=[{view}]", "model=cnn")
+    run_spec, start = planned(GAME, f"env.kwargs.names=[{view}]", "model=cnn", NAMELESS)
     policy, seen = start.policies[view].build(), []
     first = next(layer for layer in policy.modules() if isinstance(layer, torch.nn.Conv2d))
     first.register_forward_hook(lambda _, given, result: seen.append(given[0]))
@@ -35,7 +36,7 @@ def test_a_convolution_sees_the_picture_the_right_way_up(view, planes):
 
 
 def test_small_integers_in_a_picture_of_bytes_reach_the_network_at_full_scale():
-    run = train_small(GAME, "env.kwargs.names=[tiles]", "model.features=8", steps=16)
+    run = train_small(GAME, "env.kwargs.names=[tiles]", "model.features=8", NAMELESS, steps=16)
     policy = marl.load(run.path, trust=True).contents.policies["tiles"].build()
     tiles = torch.tensor(VIEWS["tiles"][1](0))[None]
     assert policy.floats({"observation": tiles}, "observation").max() == 1

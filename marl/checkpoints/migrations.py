@@ -41,6 +41,7 @@ def config(stored: Stored, version: int) -> Stored:
         stored["checkpoints"]["mode"] = "max"
     if version < 3:
         stored["env"]["largest_one_hot"] = None
+        _keep_the_games_reward_unit(stored["algorithm"])
         stored["env"]["time_limit"] = "bootstrap"
     # That was the default, also in runs that had no seat for it.
     if version < 3 and stored.get("evaluation", {}).get("against") == "random":
@@ -50,3 +51,12 @@ def config(stored: Stored, version: int) -> Stored:
     if version < 3 and env.get("name") == "jaxmarl" and task.startswith("overcooked_v2"):
         env["kwargs"] = WHOLE_KITCHEN | env["kwargs"]
     return stored
+
+
+def _keep_the_games_reward_unit(algorithm: Stored) -> None:
+    """Format 1 had no `reward_scale`, and a seat with another family's algorithm may omit it."""
+    if replays := {"buffer_size", "warmup_env_steps"} <= algorithm.keys():
+        algorithm.setdefault("reward_scale", 1.0)
+    for own in algorithm.get("groups", {}).values():
+        if not replays and own.get("name") in ("iql", "vdn", "qmix", "maddpg", "masac"):
+            own.setdefault("reward_scale", 1.0)

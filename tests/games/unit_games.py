@@ -100,8 +100,13 @@ class Doorway(Coin):
         return actions["caller_0"] != actions["caller_1"]
 
 
-class PicturedDoorway(Doorway):
+class RollCall(Doorway):
+    """All see the same picture, and each is paid for calling its own number."""
+
     seen = spaces.Box(0, 255, (20, 20, 1), np.uint8)
+
+    def score(self, agent, actions):
+        return agent == f"caller_{actions[agent]}"
 
 
 class Unison(Doorway):

@@ -1,16 +1,22 @@
 """The loggers, with the real libraries: offline, or on a store in the test's folder."""
 
+import contextlib
 import csv
 import json
+import socket
 import sys
+import threading
 from pathlib import Path
 
+import psutil
 import pytest
+from forked_commands import forked
 from in_process import SMALL
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import marl
 from marl.checkpoints import run_folder
+from marl.training.loggers import guard
 
 RUN = Path("run")
 TRAIN = ("train", "env.factory=games.loop_games:Fragile", *SMALL, f"run_dir={RUN}")
@@ -47,6 +53,74 @@ def test_tensorboard_gets_a_clip_of_each_evaluation(cli):
     events = EventAccumulator(str(RUN)).Reload()
     assert [clip.step for clip in events.Images("evaluation/clip")] == [0, 192, 384]
     assert [(one.step, one.value) for one in events.Scalars("evaluation/score")] == scores()
+
+
+class Broken(marl.Callback):
+    def on_log(self, run, metrics):
+        raise ZeroDivisionError("the logger's own bug")
+
+
+class Stuck(marl.Callback):
+    def on_log(self, run, metrics):
+        threading.Event().wait()
+
+
+class Late(marl.Callback):
+    """Answers only once the run has saved its end."""
+
+    def on_log(self, run, metrics):
+        while not list(run.path.glob("checkpoints/*384")):
+            threading.Event().wait(0.01)
+        with open("late.txt", "a") as file:
+            print(run.env_steps, metrics["env_steps"], file=file)
+
+
+def test_a_logger_that_fails_hangs_or_lags_stops_nothing(cli, monkeypatch):
+    monkeypatch.setattr(guard, "SPARE_SECONDS", 0)
+    monkeypatch.setattr(guard, "END_SECONDS", 2)
+    loggers = ",".join(f"'{__file__}:{name}'" for name in ("Broken", "Stuck", "Late"))
+    outcome = cli(*TRAIN, *SHORT, f"loggers=[{loggers},csv]")
+    assert outcome.status == 0 and outcome.err.count("the logger's own bug") == 1
+    assert "Stuck does not answer" in outcome.err and "Late" not in outcome.err
+    assert Path("late.txt").read_text() == "0 0\n192 192\n384 384\n"
+    assert len((RUN / "metrics.csv").read_text().splitlines()) == 4
+
+
+class Killer(marl.Callback):
+    def on_iteration(self, run, metrics):
+        if run.iteration == 1:
+            (core,) = [one for one in psutil.Process().children() if "wandb" in one.name()]
+            core.kill()
+
+
+HURRY = "from marl.training.loggers import guard; guard.START_SECONDS = guard.END_SECONDS = 1"
+
+
+@pytest.mark.slow
+def test_a_dead_wandb_process_stops_nothing_and_wandb_dir_is_followed(tmp_path):
+    Path("elsewhere").mkdir()
+    home = {f"WANDB_{name}_DIR": str(tmp_path / "home") for name in ("CACHE", "CONFIG", "DATA")}
+    variables = home | {"WANDB_MODE": "offline", "WANDB_DIR": "elsewhere"}
+    before = f"import os; os.environ.update({variables})"
+    words = ["loggers=[wandb]", f"callbacks=['{__file__}:Killer']", "stop.env_steps=1920"]
+    with forked(*TRAIN, *words, before=before) as command:
+        assert command.status() == 0, command.err
+    assert "WandbLogger" in command.err and marl.load(RUN).env_steps == 1920
+    assert list(Path("elsewhere").glob("wandb/offline-run-*")) and not (RUN / "wandb").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("hangs", [False, True])
+def test_a_dead_or_hanging_mlflow_server_stops_nothing(hangs):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if hangs:
+            server.listen()
+        uri = f"http://127.0.0.1:{server.getsockname()[1]}"
+        words = [*SHORT, f"loggers=[{{logger:mlflow,tracking_uri:'{uri}'}}]"]
+        with forked(*TRAIN, *words, before=HURRY) as command:
+            assert command.status() == 0, command.err
+    assert "MLflowLogger does not answer" in command.err and len(scores()) == 3
 
 
 @pytest.mark.parametrize("name", ["wandb", "mlflow"])
@@ -101,16 +175,24 @@ def leveldb_records(data):
 
 
 @pytest.mark.slow
-def test_mlflow_gets_every_line_in_one_run_across_a_resume(cli, refused, monkeypatch, tmp_path):
+def test_mlflow_gets_every_line_in_one_run_from_any_folder(cli, refused, monkeypatch, tmp_path):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/store.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///store.db")
+    monkeypatch.setattr(guard, "END_SECONDS", 300)
     from mlflow import MlflowClient
 
     assert "MLflow did not start" in refused(
         *TRAIN, "loggers=[{logger:mlflow,tracking_uri:'no:x'}]"
     )
-    assert cli(*TRAIN, *SHORT, "loggers=[mlflow]", FORMULA).status == 0 and cli(*RESUME).status == 0
-    client = MlflowClient()
+    # The run then saves before the store has given it an id.
+    monkeypatch.setattr(guard, "START_SECONDS", 0)
+    monkeypatch.setattr(guard, "SPARE_SECONDS", 0)
+    assert cli(*TRAIN, *SHORT, "loggers=[mlflow]", FORMULA).status == 0
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    with contextlib.chdir(elsewhere):
+        assert cli(*RESUME, f"run_dir=../{RUN}").status == 0
+    assert not list(elsewhere.iterdir())
+    client = MlflowClient(f"sqlite:///{tmp_path}/store.db")
     (run,) = client.search_runs([client.get_experiment_by_name("marl").experiment_id])
     assert run.info.status == "FINISHED" and run.data.params["algorithm.lr"] == "0.01"
     history = client.get_metric_history(run.info.run_id, "evaluation/score")

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+import uuid
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from marl.references import Secret, concealed
 from marl.training.active_run import ActiveRun
 from marl.training.callback import Callback, Metrics
 
-SQLITE = "sqlite:///"
+SQLITE, TAG = "sqlite:///", "marl_run"
 # Lines go in batches, so that a slow store catches up with a fast run.
 SECONDS_BETWEEN_BATCHES = 1.0
 # MLflow's limit for one request, and how many values wait for a server that is away.
@@ -43,6 +44,8 @@ class MLflowLogger(Callback):
         self._uri, self._name = _absolute(str(self._asked or mlflow.get_tracking_uri())), name
         self._experiment = str(experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME", "marl"))
         self._id: str | None = None
+        # A checkpoint may come before a slow store has given an id. This finds the run then.
+        self._tag = uuid.uuid4().int
         self._client: Any = None
         self._unsent: deque[Any] = deque(maxlen=MOST_UNSENT)
         self._next_batch = 0.0
@@ -74,12 +77,13 @@ class MLflowLogger(Callback):
         self._client.set_terminated(self._id, status=status)
 
     def state_dict(self) -> dict[str, Any]:
+        state = {"id": self._id, "tag": self._tag}
         if _has_secrets(self._uri) or isinstance(self._asked, Secret):
-            return {"id": self._id}
-        return {"id": self._id, "asked": self._asked and str(self._asked), "store": self._uri}
+            return state
+        return state | {"asked": self._asked and str(self._asked), "store": self._uri}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._id = state["id"]
+        self._id, self._tag = state["id"], int(state.get("tag", self._tag))
         if "store" in state and self._asked in (None, state["asked"]):
             self._asked, self._uri = state["asked"], state["store"]
 
@@ -115,8 +119,13 @@ class MLflowLogger(Callback):
             # Asking first would not do: a sweep's trials start together.
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        experiment = client.get_experiment_by_name(self._experiment)
-        created = client.create_run(experiment.experiment_id, run_name=str(self._name or run.name))
+        experiment = client.get_experiment_by_name(self._experiment).experiment_id
+        if begun := client.search_runs([experiment], f"tags.{TAG} = '{self._tag}'"):
+            self._id = begun[0].info.run_id
+            client.update_run(self._id, status="RUNNING")
+            return
+        name, tags = str(self._name or run.name), {TAG: str(self._tag)}
+        created = client.create_run(experiment, run_name=name, tags=tags)
         self._id = created.info.run_id
         params = [Param(_key(key), str(value)) for key, value in flat(run.record.config).items()]
         client.log_batch(self._id, params=params)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import uuid
 from typing import Any
 
 from marl import registry
@@ -21,7 +22,9 @@ class WandbLogger(Callback):
         import wandb
 
         self._options = check_arguments(options, wandb.init, owner="the logger wandb")
-        self._id: str | None = None
+        # Chosen here, as a checkpoint may come before a slow server has answered.
+        self._id = str(options.get("id") or os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12])
+        self._resumed = False
 
     def on_start(self, run: ActiveRun) -> None:
         import wandb
@@ -29,13 +32,14 @@ class WandbLogger(Callback):
         ours: dict[str, Any] = {
             "project": os.environ.get("WANDB_PROJECT", "marl"),
             "name": os.environ.get("WANDB_NAME", run.name),
+            "id": self._id,
             "dir": os.environ.get("WANDB_DIR") or run.path,
             "config": run.record.config,
             "reinit": "create_new",
             # Capturing the console would fight the progress bar for it.
             "settings": {"console": "off", "quiet": True},
         }
-        resumed = {"id": self._id, "resume": "allow"} if self._id else {}
+        resumed = {"resume": "allow"} if self._resumed else {}
         try:
             self._run: Any = wandb.init(**ours | resumed | self._options)
         except (wandb.errors.UsageError, wandb.errors.AuthenticationError, ValueError) as error:
@@ -62,4 +66,4 @@ class WandbLogger(Callback):
         return {"id": self._id}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._id = state["id"]
+        self._id, self._resumed = state["id"] or self._id, True

@@ -3,14 +3,15 @@
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
 # Importing it resets logging. Inside a test, that makes absl close pytest's own standard error.
 import submitit  # noqa: F401
+from forked_commands import forked
 from scale_games import ECHO
-from scale_processes import PATIENCE, started, until
 
 from marl.checkpoints import finding, run_folder
 from marl.composition.composing import composed
@@ -112,11 +113,11 @@ def test_an_interrupted_multirun_names_what_is_left_and_goes_on(cli, refused, la
     )
     words = [*SHORT, "stop.env_steps=256", "callbacks=[hold.py:Hold]", "seed=0,1,2,3", *launcher]
     held = [1, 2] if launcher else [1]
-    with started("marl", "train", "-m", *words) as process:
-        until(lambda: all(Path(f"held_{seed}").exists() for seed in held), process)
-        process.terminate()
-        out, err = process.communicate(timeout=PATIENCE)
-    assert process.returncode == 143, err
+    with forked("train", "-m", *words) as command:
+        command.until(lambda: all(Path(f"held_{seed}").exists() for seed in held))
+        command.signal(signal.SIGTERM)
+        assert command.status() == 143, command.err
+    out = command.out
     assert "Job 1 is unfinished: seed=1\n" in out and "Job 3 never ran: seed=3\n" in out
     assert "Job 0 is" not in out and "marl resume run_dir=" in out
     assert all(finding.find(f"all runs/{job}").name == finding.folder_name(128) for job in held)

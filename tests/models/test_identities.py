@@ -118,5 +118,4 @@ def test_a_transformer_with_mixed_actions_is_exported_for_more_agents(cli):
 def test_an_export_takes_float64_where_float32_would_erase_the_signal(cli):
     session = exported(cli, train_small(game("Awkward"), steps=1500).path)
     given = {"observation": np.array([[1, 0, 2e9], [1, 0, 2e9 + 1]]), "agent": np.array([0, 1])}
-    given["observation"] = np.roll(given["observation"], 1, axis=1)
     assert session.run(["action"], given | {"legal": np.ones((2, 2), bool)})[0].tolist() == [0, 1]

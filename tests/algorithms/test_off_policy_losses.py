@@ -35,7 +35,11 @@ def after_play(*words):
         "algorithm.warmup_env_steps=1000",
         "model.agent_id=false",
     ]
-    with started(*game, *settings, "algorithm.num_envs=4", *words) as (_, learner, start):
+    with started(*game, *settings, "algorithm.num_envs=4", "algorithm.reward_scale=1", *words) as (
+        _,
+        learner,
+        start,
+    ):
         torch.manual_seed(0)
         for network in [*learner.policies.values(), *learner._networks.values()]:
             for name, parameter in network.named_parameters():

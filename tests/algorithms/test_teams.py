@@ -124,7 +124,6 @@ def test_with_own_rewards_teams_change_no_weight(algorithm):
         "algorithm=qmix",
         "env.reward=team_sum",
         "competition=self_play",
-        "model=deepsets",
     ],
 )
 def test_whatever_depends_on_teams_is_refused_where_they_are_not_known(word):

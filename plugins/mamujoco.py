@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,6 +41,13 @@ TASKS = (
 )
 MANY_SEGMENTS = re.compile(r"ManySegment(Ant|Swimmer)_[1-9]\d?x[1-9]")
 PACKAGE = "gymnasium_robotics.envs.multiagent_mujoco"
+# The robots report each step's parts of the reward, and their speed. Places are read at the end.
+_PARTS = "contact ctrl dist forward impact linup near quadctrl survive"
+REDUCTIONS: dict[str, Any] = {
+    **{f"reward_{part}": "sum" for part in _PARTS.split()},
+    **dict.fromkeys(("distance_penalty", "velocity_penalty"), "sum"),
+    **dict.fromkeys(("x_velocity", "y_velocity"), "mean"),
+}
 TYPES = {
     "agent_obsk": Annotated[int, Range(0, 100)],
     "max_episode_steps": Annotated[int, Range(1, 1_000_000)],
@@ -102,12 +110,12 @@ def _with_many_segments(
     return {name: kwargs[name] for name in ours} | {"gym_env": env}
 
 
-mamujoco = EnvPlugin(
+_ANY_TASK = EnvPlugin(
     make=_make,
     # Equal spaces mean different joints, so each agent gets its own policy.
     groups=apart,
     teams=together,
-    seeded=True,
+    reductions=REDUCTIONS,
     episodes=10,
     defaults={
         "env": {"reward": "team_mean"},
@@ -118,3 +126,11 @@ mamujoco = EnvPlugin(
         "evaluation": {"episodes": 4},
     },
 )
+
+
+def _for_task(task: str = "", **_: Any) -> EnvPlugin:
+    # With one seed, two Pushers that have played differently do not show the same start.
+    return replace(_ANY_TASK, seeded=not str(task).strip().lower().startswith("pusher"))
+
+
+mamujoco = EnvPlugin(for_kwargs=_for_task)

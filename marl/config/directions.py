@@ -15,8 +15,8 @@ DIVERGED = "diverged"
 _PREFIX = r"(evaluation/([^/]+/)?)?"
 _KNOWN: dict[Mode, str] = {
     "max": r"score|(return|against)/.+|steps_per_second|competition/win_rate(/.+)?"
-    r"|game/(team_return|win_rate|success_rate)",
-    "min": r"exploitability|nash_conv|cut_short|seconds",
+    r"|game/(team_return|win_rate|success_rate|(score|success|survivors)/[^/]+)",
+    "min": r"exploitability|nash_conv|cut_short|seconds|game/distance/(agent|adversary)",
 }
 
 

@@ -112,6 +112,12 @@ def unmarked(data: Any) -> Any:
     return _SINGLES[found[1]](found[2]) if found and found[1] in _SINGLES else data
 
 
+def as_typed(text: str) -> str:
+    """A stored key or value's text as an override would spell it, to compare and to show."""
+    text = re.sub(r"__enum__\(\w+,(\w+)\)", r"\1", re.sub(r'"__tuple__",?', "", text))
+    return re.sub(r"^__(?:key|path)__\((.*)\)$", r"\1", text)
+
+
 def _marked_key(name: Any, key: str, for_hydra: bool) -> str:
     if isinstance(name, str) and not isinstance(name, Member | enum.Enum):
         bare = not for_hydra or BARE_KEY.fullmatch(name) or MARKED.fullmatch(name)

@@ -13,6 +13,7 @@ import yaml
 from marl.checkpoints import finding
 from marl.checkpoints.run_folder import CONFIG, METRICS, read_file, read_metrics
 from marl.config.directions import DIVERGED
+from marl.config.markers import as_typed
 from marl.errors import UserError
 
 # Beyond this, a sum of squares overflows.
@@ -119,12 +120,13 @@ def _config(path: Path) -> dict[str, Any]:
 
 
 def flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in section.items():
+    for name, value in section.items():
+        key = as_typed(str(name))
         if isinstance(value, Mapping):
             yield from flat(value, f"{prefix}{key}.")
         else:
             text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=repr)
-            yield prefix + key, value if isinstance(value, str) else text
+            yield prefix + key, as_typed(value if isinstance(value, str) else text)
 
 
 def _reached_stop(stop: Any, rows: Sequence[Mapping[str, float]], path: Path) -> bool:

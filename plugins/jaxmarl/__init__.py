@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from marl import BatchedEnv, EnvPlugin, require_extra
+from marl_plugins.jaxmarl.baselines import BASELINES
 
 DEFAULT_TASK = "smax_3m"
 # Their features are nearly all flags, and standardising would blow up the rare ones.
@@ -32,6 +33,9 @@ def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
         defaults["model"]["normalize_observations"] = False
     if task.startswith(ONE_REWARD):
         defaults["env"] = {"reward": "team_mean"}
+    if task.startswith("overcooked_v2"):
+        # In the run's config, they keep a report from ranking it with runs that saw everything.
+        defaults["env"] = {"kwargs": BASELINES["overcooked_v2"]}
     duel = task == "smax" or task.startswith("smax_duel_")
     return EnvPlugin(batched=_batch, has_winner=duel, defaults=defaults)
 

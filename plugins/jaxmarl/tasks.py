@@ -10,6 +10,7 @@ from jaxmarl.environments.smax.smax_env import MAP_NAME_TO_SCENARIO
 
 from marl import Range, UserError, check_arguments
 from marl_plugins.jaxmarl import families
+from marl_plugins.jaxmarl.baselines import BASELINES
 from marl_plugins.task_names import choose
 
 # By the start of a registered id. The first that fits is taken.
@@ -25,19 +26,6 @@ FAMILIES = {
     "coin_game": families.CoinGame,
     "storm": families.Storm,
     "jaxnav": families.Navigation,
-}
-# The game as JaxMARL's own baselines play it, by registered id. `env.kwargs` lie over these.
-_SMAX = {"see_enemy_actions": True, "walls_cause_death": True}
-BASELINES: dict[str, dict[str, Any]] = {
-    "SMAX": _SMAX,
-    "HeuristicEnemySMAX": _SMAX | {"attack_mode": "closest"},
-    # With the package's own full view, every cook would see the recipe that a layout hides.
-    "overcooked_v2": {
-        "agent_view_size": 2,
-        "negative_rewards": True,
-        "sample_recipe_on_delivery": True,
-        "random_agent_positions": True,
-    },
 }
 STEPS = Annotated[int, Range(1, 1_000_000)]
 UNITS = Annotated[int, Range(1, 200)]

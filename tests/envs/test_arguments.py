@@ -24,6 +24,7 @@ from marl.config.env import EnvConfig
 from marl.envs.game import Game
 from marl.errors import GameError
 from marl.evaluation.settings import EvaluateSettings
+from marl.reports.runs import flat
 
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")
 GAMES = "games.argument_games"
@@ -89,6 +90,12 @@ def test_later_commands_play_the_game_that_was_trained(source):
     assert resumed.env_steps > run.env_steps and resumed.metrics["evaluation/score"] == 11_111
     again = marl.train([f"experiment={run.path / 'config.yaml'}", "run_dir=again"])
     assert again.metrics["evaluation/score"] == 11_111
+
+
+def test_a_report_takes_an_argument_from_python_for_the_one_that_was_typed():
+    given = {"prices": {7: 1}, "gate": (2, 3), "season": Season.WINTER}
+    shown = dict(flat(files.plain(EnvConfig(kwargs=given).kwargs)))
+    assert shown == {"prices.7": "1", "gate": "[2,3]", "season": "WINTER"}
 
 
 @pytest.mark.slow

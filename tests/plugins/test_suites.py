@@ -238,6 +238,13 @@ def test_in_magent_s_first_step_each_side_plays_its_own_actions():
     assert (rewards["red_0"], rewards["blue_0"]) == pytest.approx((-0.005, -0.105))
 
 
+def test_a_robot_s_parts_of_the_reward_add_up_to_its_return():
+    words = ["env=mamujoco", "env.kwargs.max_episode_steps=5", "episodes=2"]
+    result = marl.evaluate(words)
+    parts = sum(result["metrics"][name]["mean"] for name in ("reward_forward", "reward_ctrl"))
+    assert parts == pytest.approx(np.mean(result["agents"]["agent_0"]["returns"]), abs=1e-4)
+
+
 @pytest.mark.parametrize("task", ["ManySegmentAnt_2x3", "ManySegmentSwimmer_3x2"])
 def test_a_robot_of_many_segments_writes_no_file_that_processes_share(task, monkeypatch):
     written, real = [], builtins.open

@@ -50,6 +50,9 @@ def config(stored: Stored, version: int) -> Stored:
     task = str(env.get("kwargs", {}).get("task")).strip().lower()
     if version < 3 and env.get("name") == "jaxmarl" and task.startswith("overcooked_v2"):
         env["kwargs"] = WHOLE_KITCHEN | env["kwargs"]
+    # Its players were shown all that they had done, which is the other game.
+    if version < 3 and env.get("name") == "open_spiel" and "dark_hex_ir" in task:
+        env["kwargs"]["task"] = env["kwargs"]["task"].replace("dark_hex_ir", "dark_hex")
     return stored
 
 

@@ -98,13 +98,18 @@ def added_by_the_user(learner: Any) -> dict[str, Any]:
     """A learner's attributes, but for those of marl's and RLlib's classes, which keep their own."""
     if _is_ours(type(learner)):
         return {}
-    return {k: v for k, v in vars(learner).items() if k not in reserved(type(learner))}
+    ours = reserved(type(learner))
+    return {name: value for name, value in vars(learner).items() if name not in ours}
+
+
+def reserved(learner: type) -> frozenset[str]:
+    """The names that marl's and RLlib's classes define, or that their methods assign to."""
+    return _names_in(tuple(filter(_is_ours, learner.__mro__)))
 
 
 @functools.cache
-def reserved(learner: type) -> frozenset[str]:
-    """The names that marl's and RLlib's classes define, or that their methods assign to."""
-    spaces = [vars(kind) for kind in learner.__mro__ if _is_ours(kind)]
+def _names_in(kinds: tuple[type, ...]) -> frozenset[str]:
+    spaces = [vars(kind) for kind in kinds]
     methods = [one for space in spaces for one in space.values() if inspect.isfunction(one)]
     steps = (step for one in methods for step in dis.get_instructions(inspect.unwrap(one)))
     return frozenset(step.argval for step in steps if step.opname == "STORE_ATTR").union(*spaces)

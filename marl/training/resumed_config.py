@@ -1,5 +1,6 @@
 """The config that a run goes on with: its checkpoint's, then config.yaml's edits, then changes."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -140,8 +141,8 @@ def _with_edits(today: Any, written: Any, edited: Any) -> Any:
         return {key: value for key, value in (added | both).items() if value is not ABSENT}
     if isinstance(edited, list):
         lists = [one if isinstance(one, list) else [] for one in (today, written)]
-        olds = dict(enumerate(zip(*lists, strict=False)))
-        return [_with_edits(*olds.get(i, (ABSENT, ABSENT)), one) for i, one in enumerate(edited)]
+        items = itertools.zip_longest(*lists, edited, fillvalue=ABSENT)
+        return [_with_edits(*three) for three in itertools.islice(items, len(edited))]
     if isinstance(edited, dict):
         return {str(key): _with_edits(ABSENT, ABSENT, value) for key, value in edited.items()}
     return float(edited) if isinstance(edited, str) and EXPONENT.fullmatch(edited) else edited

@@ -17,7 +17,7 @@ MOST_IN_ALL_PAIRS = 4
 
 def on_task(study: Study, task: Task, seed: int) -> dict[str, Any]:
     """The best method comes first."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     for method in task.methods:
         limits = bounds(study.metric, method.scores)
         iqm, *interval = interquartile_mean([method.scores], seed, limits)

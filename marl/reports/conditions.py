@@ -42,7 +42,8 @@ def played(run: Run) -> str:
     if share is None and (name := run.config.get("algorithm.name")) in registry.names("algorithm"):
         with contextlib.suppress(UserError):
             share = load_algorithm(name).head in ("q", "deterministic")
-    return {None: UNKNOWN, 0: "sampled", 1: "greedy"}.get(share, "greedy and sampled")
+    words: dict[float | None, str] = {None: UNKNOWN, 0: "sampled", 1: "greedy"}
+    return words.get(share, "greedy and sampled")
 
 
 def _table(run: Run, snapshots: bool = False) -> str:

@@ -104,13 +104,13 @@ def sort_runs(runs: Sequence[Run], metric: str | None, mode: Mode | None = None)
         alike = grouped(members, lambda run: _settings(run, _defines_method) or run.name)
         firsts = [seeds[0] for seeds in alike]
         logged = np.concatenate([run.curve(metric)[1] for run in members]).tolist()
-        worst = min(logged, key=lambda value: sign(mode) * value, default=None)
+        worst = min(logged, key=lambda value: sign(mode) * value, default=0.0)
         short = _names(firsts, general, [])
         full = _names(firsts, general, _shared_and_differing(firsts))
         for seeds, name, general_name in zip(alike, full, short, strict=True):
             names |= dict.fromkeys(seeds, name)
-            if counted := _counted(seeds, metric, worst is not None, notes):
-                scores = [worst if (own := run.score(metric)) is None else own for run in counted]
+            if counted := _counted(seeds, metric, bool(logged), notes):
+                scores = [worst if (x := run.score(metric)) is None else x for run in counted]
                 left_out = len({_seed(run) for run in seeds}) - len(counted)
                 methods.append(Method(name, general_name, counted, scores, left_out))
         tasks.append(Task(task_name, methods, {run: names[run] for run in members}))

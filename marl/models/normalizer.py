@@ -135,7 +135,7 @@ class RobustNormalizer(Normalizer):
     def standardize(self, values: Tensor) -> Tensor:
         if values.dtype != torch.float64:
             return super().standardize(values)
-        return (values - self.mean).div_(self.variance.sqrt().clamp(min=1 / FAR)).float()
+        return (values - self.mean).div_(self.variance.sqrt()).float()
 
     def needs_float64(self) -> bool:
         """Whether float32 would round away a tenth of some entry's deviation, or overflow."""
@@ -170,8 +170,8 @@ class RobustNormalizer(Normalizer):
             lower, count = below.sum(0), between.sum(0)
             summed = (part * between).sum(0, dtype=torch.float64)
             sums += torch.stack([len(part) - lower, lower - count, count, summed])
-            found = [part.where(between, low).amax(0), part.where(between, high).amin(0)]
-            pair = torch.stack([found[0].double(), -found[1].double()])
+            ends = [part.where(between, low).amax(0), part.where(between, high).amin(0)]
+            pair = torch.stack([ends[0].double(), -ends[1].double()])
             reach = reach.maximum(pair.where(count > 0, -FAR))
         mean, squares = total(sums)[3] / sums[2].clamp(min=1), torch.zeros_like(top)
         for part, between in zip(parts, masks, strict=True):
@@ -197,7 +197,8 @@ class RobustNormalizer(Normalizer):
         mean = self._pool(moments[1].clone())
         variance = self._pool(moments[2] / moments[0] + (moments[1] - mean).square())
         self.mean.copy_(mean)
-        self.variance.copy_(variance.maximum((rounding * mean).square()))
+        # The floor is stored, as an export would round so small a constant to 0.
+        self.variance.copy_(variance.maximum((rounding * mean).square()).clamp(min=FAR**-2))
 
 
 class FaintNormalizer(RobustNormalizer):

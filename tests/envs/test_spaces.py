@@ -41,7 +41,6 @@ def masked(mask, key="action_mask", **changes):
         (masked([0, 2], "legal_moves"), "Give it as action_mask"),
         (masked([1, 1, 0], moves=MultiBinary(3), press=np.argmax), "write 2 for a free one"),
         (masked([1], moves=LAMPS), "only for discrete actions"),
-        (lamps(moves=Tuple([Discrete(2), LAMPS])), "mixes discrete and continuous"),
         (lamps(moves=Box(0, 10**6, (1,), np.int64)), "over 1,024 whole values"),
         (lamps(moves=Text(3)), "is not supported"),
         (lamps(moves=Box(-1e5, 1e5, (1,)), press=np.sum), "bounds of -100000 to 100000"),

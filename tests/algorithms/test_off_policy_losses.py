@@ -48,8 +48,9 @@ def after_play(*words):
                     parameter.data += 0.2 * torch.randn_like(parameter)
         for policy in learner.policies.values():
             for name, normalizer in policy.normalizers.items():
-                normalizer.mean.fill_(0.5)
-                normalizer.variance.fill_(4 if name == "state" else 0.25)
+                if name != "previous":
+                    normalizer.mean.fill_(0.5)
+                    normalizer.variance.fill_(4 if name == "state" else 0.25)
         sampler = sampler_for(learner.run_spec, start, policies=learner.policies)
         Comings.diary.clear()
         for _ in range(3):

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from marl import overwriting, references
-from marl.config.markers import Arguments, marked
 from marl.errors import UserError
+from marl.markers import Arguments, marked
 
 # An absolute path: a whole text, one in quotes, or a word, which has no spaces.
 ABSOLUTE = re.compile(

@@ -112,7 +112,7 @@ def test_every_form_of_overrides_gives_one_config(config_of):
         ("env=rps seed=1", "as a list"),
         ({"env": "rps", "algorithm.lrr": 1}, "Did you mean 'algorithm.lr'"),
         ({"env": "rps", "nonsense": 1}, "Unknown key 'nonsense'"),
-        ({"env.kwargs.board": object()}, "env.kwargs.board is a object"),
+        ({"env.kwargs.board": object()}, "env.kwargs.board holds a value of type object"),
         ([3], "list of key=value"),
     ],
 )

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from marl import files, registry
-from marl.config import markers, validation
+from marl import files, markers, registry
+from marl.config import validation
 from marl.config.env import EnvConfig
 from marl.config.training import TrainConfig
 

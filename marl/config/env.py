@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from marl.config.markers import arguments
 from marl.config.validation import Range
+from marl.markers import arguments
 
 Reduction = Literal["last", "sum", "mean", "max"]
 

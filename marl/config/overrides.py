@@ -9,8 +9,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from marl import references
-from marl.config import markers, validation, variables
+from marl import markers, references
+from marl.config import validation, variables
 from marl.config.names import NAMES, with_names_quoted
 from marl.errors import UserError
 

@@ -16,8 +16,8 @@ import gymnasium
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
-from marl.config.markers import Member
 from marl.errors import UserError, unknown
+from marl.markers import Member
 
 FROM_A_LIST = (tuple, set, frozenset)
 

@@ -13,8 +13,8 @@ import yaml
 from marl.checkpoints import finding
 from marl.checkpoints.run_folder import CONFIG, METRICS, read_file, read_metrics
 from marl.config.directions import DIVERGED
-from marl.config.markers import as_typed
 from marl.errors import UserError
+from marl.markers import as_typed
 
 # Beyond this, a sum of squares overflows.
 LARGEST = 1e100

@@ -101,7 +101,7 @@ def test_a_report_takes_an_argument_from_python_for_the_one_that_was_typed():
 @pytest.mark.slow
 def test_a_remote_runner_and_a_sweep_get_them_too():
     run = marl.train([*TRAINING, "resources.runners=1"], **PYTHON)
-    assert run.metrics["return/picker_0"] == 11_111
+    assert run.metrics["return/picker"] == 11_111
     swept = {"env.kwargs.gate": [(2, 3), (4, 5)], "env.kwargs.prices": [{7: 1}, {7: 2}]}
     result = marl.sweep([*TRAINING, "env.kwargs.season=WINTER"], **swept)
     assert [trial["score"] for trial in result["trials"]] == [112, 111, 12, 11]
@@ -144,7 +144,7 @@ def test_a_game_that_changes_its_argument_changes_no_other_copy():
 @pytest.mark.parametrize(
     ("kwargs", "cause"),
     [
-        ({"any": [print]}, "env.kwargs.any holds a builtin_function"),
+        ({"any": [print]}, "env.kwargs.any holds a value of type builtin_function"),
         ({"any": collections.defaultdict(int)}, "defaultdict"),
         ({"any": {1: "a", "1": "b"}}, "spelt alike"),
         ({"any": {(Season.WINTER, 1): 0}}, "has the key"),
@@ -188,6 +188,6 @@ def test_the_next_command_works_as_printed_and_films_a_game_with_no_render_mode(
 
 def test_an_old_run_of_overcooked_v2_keeps_its_view_of_the_whole_kitchen():
     env = {"name": "jaxmarl", "kwargs": {"task": "overcooked_v2_demo", "negative_rewards": True}}
-    kwargs = migrations.config({"env": env}, 2)["env"]["kwargs"]
+    kwargs = migrations.config({"env": env, "algorithm": {"name": "ippo"}}, 2)["env"]["kwargs"]
     assert kwargs["agent_view_size"] is None and kwargs["negative_rewards"]
     assert migrations.config({"env": env}, 3)["env"] == env

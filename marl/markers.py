@@ -87,8 +87,8 @@ def marked(value: Any, key: str, for_hydra: bool = False) -> Any:
             for name, item in value.items()
         }
     raise UserError(
-        f"{key} holds a {kind.__name__}, which cannot be stored with the run. Give numbers, text, "
-        "paths, Enums or arrays, in lists, tuples, sets or dicts, or make it inside your factory."
+        f"{key} holds a value of type {kind.__name__}, which cannot be stored with the run. "
+        "Give numbers, text, paths, Enums, arrays or collections of them, or make it in a factory."
     )
 
 

@@ -36,7 +36,7 @@ def peak_bytes(run_spec: RunSpec) -> int:
             "Make it smaller."
         )
     stored = max(_bytes(spec.state) for spec in specs)
-    if run_spec.game.spec.turn_based:
+    if run_spec.takes_turns:
         stored *= 1 + 2 * len(run_spec.learners)
     normalized = 0
     for spec, policy in zip(specs, policies, strict=True):

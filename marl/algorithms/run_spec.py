@@ -197,6 +197,25 @@ class RunSpec:
         """Whether the agents of one of `parts` learn from their team's reward."""
         return self.config.env.reward != "own" or self.plugin.reward != "own"
 
+    @property
+    def takes_turns(self) -> bool:
+        """Whether moves are kept open while their agents wait.
+
+        In a game whose agents may wait and have not been seen to, they are unless the run needs
+        its agents to move together. That run stops if one does wait.
+        """
+        spec = self.game.spec
+        if spec.turn_based or not spec.may_wait:
+            return spec.turn_based
+        in_turns = replace(spec, turn_based=True)
+        return not any(
+            part.plugin.refusal(in_turns, part.learners)
+            or any(one.joint or one.critic == "team" for one in part.policy_specs.values())
+            # In turns, nothing can estimate what a leaver's team would earn after a time limit.
+            or (part.shares_rewards and self.game.probe.left_early)
+            for part in self.parts()
+        )
+
     def team_rewards(self) -> TeamRewards:
         """What the learners learn from, for one batch of games."""
         spec, config, sharing = self.game.spec, self.config, []
@@ -218,7 +237,8 @@ class RunSpec:
                 users.append(f"env.reward={config.env.reward}")
             elif part.plugin.reward == "team" or (part.shares_rewards and len(spec.teams) == 1):
                 users.append(part.sampling.name)
-        return TeamRewards(sharing, users[-1] if users else None)
+        frozen = [column for column, agent in enumerate(spec.agents) if agent not in self.learners]
+        return TeamRewards(sharing, users[-1] if users else None, frozen, self.game.faults)
 
     def advisors(self) -> Callable[..., Any] | None:
         """From a stepper, a policy's spec and a generator to the teacher that labels its moves."""

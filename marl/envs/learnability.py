@@ -5,9 +5,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from gymnasium import spaces
 
+from marl import registry
 from marl.envs.check.determinism import check_copies, check_pictures
 from marl.envs.check.twin import twin_mismatch
 from marl.envs.game import Game
+from marl.envs.late_pay import refuse_late_pay
 from marl.envs.probe import Probe
 from marl.envs.teams import how_to_set, listed
 
@@ -30,21 +32,34 @@ TWIN_FIX = (
 )
 
 
-def check_before_training(game: Game) -> None:
+def check_before_training(game: Game, shares_rewards: bool = False) -> None:
     """Refuse a game that would be learned wrongly, and warn of one that cannot be learned.
 
-    A packaged game is not played for this: `marl check` does that for its author.
+    Of a packaged game only the twin is played for this: `marl check` does the rest for its author.
+    `shares_rewards` says that the algorithm learns from a team's reward, whatever `env.reward` is.
     """
     check_description(game)
-    if game.is_packaged:
-        return
-    check_play(game, game.probe)
-    steps = min(REPLAYED_STEPS, len(game.probe.rewards))
-    check_copies(game, steps, 0)
-    check_pictures(game, min(steps, 5), 0)
-    has_twin = game.plugin.twin is not None and game.vectorized
-    if has_twin and (mismatch := twin_mismatch(game, 0, steps=steps)):
-        game.faults.warn("twin", f"The twin differs from the reference env. {mismatch}.", TWIN_FIX)
+    if not game.is_packaged:
+        check_play(game, game.probe)
+        check_late_pay(game, game.probe, shares_rewards)
+        steps = min(REPLAYED_STEPS, len(game.probe.rewards))
+        check_copies(game, steps, 0)
+        check_pictures(game, min(steps, 5), 0)
+    # The tests hold marl's own twins to their reference envs, some of which are slow to play.
+    tested = game.is_packaged and game.config.name in registry.built_in("env")
+    has_twin = not tested and game.plugin.twin is not None and game.vectorized
+    # As far as the probe played, which is past the end of an episode if it can be.
+    if has_twin and (mismatch := twin_mismatch(game, 0, steps=len(game.probe.rewards))):
+        problem = f"The twin differs from the reference env. {mismatch}."
+        game.faults.refuse("twin", problem, TWIN_FIX)
+
+
+def check_late_pay(game: Game, probe: Probe, shares_rewards: bool) -> None:
+    """Refuse a game that random play shows to pay an agent when no move can take the reward."""
+    spec = game.spec
+    sharing = spec.teams.values() if shares_rewards or game.config.reward != "own" else ()
+    teams = [list(map(spec.agents.index, team)) for team in sharing if len(team) > 1]
+    refuse_late_pay(spec, probe.late, probe.present, teams, game.faults)
 
 
 def check_description(game: Game) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from marl.envs.batched import BatchedEnv
 from marl.envs.check.play import ONLY_ROW, random_actions
 from marl.envs.faults import Breach, Faults
+from marl.envs.late_pay import Absences
 from marl.envs.teams import exact_rule
 from marl.errors import GameError
 
@@ -32,21 +33,27 @@ class Probe:
 
     Attributes:
         rewards: [T, A], raw.
+        late: [T, A]. The training rewards of agents that had left, and not moved since.
+        present: Bool [T, A]. Who was in the episode at the start of each step.
         lengths: [K].
         paid: Bool [A]. Who had a training reward that was not 0.
         acted, chose: Bool [A]. Who had a turn, and who had one with more than one legal action.
         saw_change: Bool [A]. Whose observation or mask was not the same in all its turns.
         waited: At some time, a living agent did not act.
+        left_early: At some time, an agent was terminated in an episode that went on.
         unused_state: How `state()` failed, if it did.
     """
 
     rewards: np.ndarray
+    late: np.ndarray
+    present: np.ndarray
     lengths: np.ndarray
     paid: np.ndarray
     acted: np.ndarray
     chose: np.ndarray
     saw_change: np.ndarray
     waited: bool
+    left_early: bool
     unused_state: str | None
 
 
@@ -80,6 +87,7 @@ def probe(
     deadline = time.monotonic() + MOST_SECONDS
     rng, turns = batch.rng.spawn(1)[0], _Turns(batch)
     rewards: list[np.ndarray] = []
+    absences, late, present, left_early = Absences(batch), [], [], False
     ends, news = [0], 0
     paid, waited, unused_state = np.zeros(len(batch.spec.agents), bool), False, None
     batch.reset(ONLY_ROW)
@@ -93,8 +101,12 @@ def probe(
         waited |= bool((batch.alive[0] & ~batch.acting[0]).any())
         if batch.spec.state_size and unused_state is None:
             unused_state = _state_failure(batch, faults)
+        absences.begin_step()
         batch.step(random_actions(batch, rng))
         _require_finite_rewards(batch)
+        late.append(absences.end_step()[0])
+        present.append(absences.present[0])
+        left_early |= bool(batch.terminated.any() and not batch.done[0])
         rewards.append(batch.rewards[0].astype(float))
         news += bool((rewards[-1] != rewards[max(0, len(rewards) - 2)]).any())
         paid |= batch.training_rewards[0] != 0
@@ -109,12 +121,15 @@ def probe(
         turns.note()
     return Probe(
         rewards=np.array(rewards),
+        late=np.array(late),
+        present=np.array(present),
         lengths=np.diff(np.array(ends)),
         paid=paid,
         acted=turns.acted,
         chose=turns.chose,
         saw_change=turns.saw_change,
         waited=waited,
+        left_early=left_early,
         unused_state=unused_state,
     )
 

@@ -70,7 +70,8 @@ def make_policy_spec(
     joint = plugin.communication is not None
     if joint:
         _check_joint(game, agents, model, observation)
-    if critic == "team" and (joint or game.turn_based or source == "rows" or len(agents) == 1):
+    waits = game.turn_based or game.may_wait
+    if critic == "team" and (joint or waits or source == "rows" or len(agents) == 1):
         critic = "central"
     shared = model.share_encoder
     if shared is None:

@@ -1,7 +1,7 @@
 """Fills rollouts for the learning policies, carrying episodes on from one to the next."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +16,7 @@ from marl.rollouts.episodes import Episodes, concatenate
 from marl.rollouts.rollout import Rollout
 from marl.rollouts.stepper import GameStepper
 from marl.rollouts.team_rewards import TeamRewards
+from marl.rollouts.waiting import require_no_waiting
 
 if TYPE_CHECKING:
     from marl.algorithms.run_spec import RunSpec
@@ -71,6 +72,8 @@ class Sampler:
         rng: np.random.Generator,
     ) -> "Sampler":
         """The sampler of a run, with its team rewards, its teacher and its spread phases."""
+        if run_spec.takes_turns:
+            env.spec = replace(env.spec, turn_based=True)
         sampler = cls(env, policies, seating, rng, run_spec.team_rewards(), run_spec.advisors())
         sampler.spread_phases(run_spec.phase_steps)
         return sampler
@@ -88,6 +91,7 @@ class Sampler:
             rows = np.arange(phase, size, phases)
             for buffer in self._buffers.values():
                 buffer.abandon(rows)
+            self._teams.abandon(rows)
             self.stepper.start(rows)
 
     def sample(self, steps: int) -> Sample:
@@ -127,4 +131,5 @@ class Sampler:
             buffer.settle(rewards, self._teams, states.get(self._specs[name].state_source))
         if episodes is not None:
             self.stepper.start(ended)
+        require_no_waiting(self.stepper)
         return episodes

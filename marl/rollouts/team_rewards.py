@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 
 from marl.envs.batched import BatchedEnv
+from marl.envs.faults import Faults
+from marl.envs.late_pay import Absences, refuse_late_pay
 from marl.envs.teams import RULES, follows, how_to_set, listed
 from marl.errors import UserError
 
@@ -40,13 +42,26 @@ class TeamRewards:
     discounted here: once for each round of its teammates' moves.
     """
 
-    def __init__(self, sharing: Sequence[Sharing] = (), relied_on_by: str | None = None) -> None:
-        """`relied_on_by` names what would learn wrongly if an exact rule of teams did not hold."""
+    def __init__(
+        self,
+        sharing: Sequence[Sharing] = (),
+        relied_on_by: str | None = None,
+        frozen: Sequence[int] = (),
+        faults: Faults | None = None,
+    ) -> None:
+        """`relied_on_by` names what would learn wrongly if an exact rule of teams did not hold.
+
+        `faults` is told of a reward that no move can take, unless it is for a `frozen` column.
+        """
+        self._frozen, self._faults = list(frozen), faults or Faults()
+        self._absences: Absences | None = None
         self._sharing, self._relied_on_by = sharing, relied_on_by
         self._discounts: np.ndarray | float = 1.0
         self._left: np.ndarray | bool = False
 
     def before_step(self, env: BatchedEnv) -> None:
+        self._absences = self._absences or Absences(env)
+        self._absences.begin_step()
         if self._sharing and env.spec.turn_based:
             self._left = self._left & ~env.alive
             self._discounts = discounts = np.where(self._left, self._discounts, 1.0)
@@ -58,6 +73,7 @@ class TeamRewards:
     def credit(self, env: BatchedEnv) -> np.ndarray:
         """[B, A]: what the agents learn from in the step that was just played."""
         self._require_rule(env)
+        self._require_takers(env)
         if not self._sharing:
             return env.training_rewards
         credited = env.training_rewards.astype(float)
@@ -71,6 +87,11 @@ class TeamRewards:
         elif env.terminated.any():
             self._require_heirs(env)
         return credited * self._discounts
+
+    def abandon(self, rows: np.ndarray) -> None:
+        """These copies start again, in the middle of their episodes."""
+        if self._absences is not None:
+            self._absences.restart(rows)
 
     def survived(self, in_play: np.ndarray) -> np.ndarray:
         """Bool [B, A]: the agent shares the reward of a team that has somebody `in_play`."""
@@ -90,6 +111,13 @@ class TeamRewards:
                 f"{RULES[spec.team_source]}. A step has now paid {listed(paid)}.\n"
                 f"{how_to_set(spec)} A new run with warm_start=RUN keeps what was learned."
             )
+
+    def _require_takers(self, env: BatchedEnv) -> None:
+        assert self._absences is not None
+        if (late := self._absences.end_step()).any():
+            late[:, self._frozen] = 0
+            teams = [one.team for one in self._sharing]
+            refuse_late_pay(env.spec, late, self._absences.present, teams, self._faults)
 
     def _require_heirs(self, env: BatchedEnv) -> None:
         in_play = env.alive & ~env.done[:, None] | env.truncated & ~env.terminated

@@ -55,7 +55,7 @@ def train(
     _require_an_end(config)
     chosen = CallbackList(config, callbacks, progress)
     run_spec, start = first_checkpoint(config, Game(config.env), frozen, chosen.all)
-    check_before_training(run_spec.game)
+    check_before_training(run_spec.game, any(part.shares_rewards for part in run_spec.parts()))
     names = config.env.name or "custom", run_spec.sampling.name.rpartition(":")[2]
     path = given or run_folder.new_folder(re.sub(r"\W+", "_", "_".join(names)))
     with session(path) as current:

@@ -11,7 +11,10 @@ from games.habit_play import best_returns, game_of, verdict
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from marl import EnvPlugin, UserError
+from marl.envs.learnability import check_before_training
 from marl.envs.teams import Teams
+from marl_plugins.matrix import MatrixGame, MatrixTwin
 
 SIGNS = spaces.Box(0, 1, (2,), np.float32)
 
@@ -157,3 +160,14 @@ def test_an_env_among_rllibs_examples_has_its_spaces():
     spec = game_of(corridor.DoubleRowCorridorEnv, kwargs={"length": 3}).spec
     assert spec.action_spaces["agent_1"] == spaces.Discrete(4)
     assert spec.observation_spaces["agent_0"].high.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("rounds", [4, 50])
+def test_a_twin_that_differs_is_not_trained_on_however_late_it_does(rounds):
+    def twin(spec, size, rng, **kwargs):
+        return MatrixTwin(spec, size, rng, rounds=rounds + 1)
+
+    plugin = EnvPlugin(make=partial(MatrixGame, rounds=rounds), twin=twin)
+    with pytest.raises(UserError, match="twin differs from the reference env"):
+        check_before_training(game_of(plugin))
+    check_before_training(game_of(plugin, twin=False))

@@ -17,7 +17,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from marl import BatchedEnv, GameSpec
 
 # joins: some agents come in late. leaves: some are terminated early. returns: and come back.
-# waits: some sit out a step. late_pay: agents are paid after their exit, and as they come back.
+# waits: some sit out a step. late_pay: agents are paid after their exit, until their next move.
 # truncation: time limits end episodes, and with `leaves` single lives.
 HABITS = ("joins", "leaves", "returns", "waits", "late_pay", "masks", "truncation", "infos")
 CANNOT = {
@@ -91,7 +91,7 @@ class Episode:
         self.stayer = np.arange(rules.count) == self.rng.integers(rules.count)
         self.alive = ~self._chance("joins", 0.4) | self.stayer
         self.joined = self.alive.copy()
-        self.terminated, self.truncated = np.zeros((2, rules.count), bool)
+        self.terminated, self.truncated, self.away = np.zeros((3, rules.count), bool)
         self.rewards = np.zeros(rules.count)
         self.moves, self.payments, self.exits, self.reports = [], [], [], []
         self._prepare(self.alive)
@@ -114,7 +114,9 @@ class Episode:
     def step(self, actions):
         """`actions` is by place, and must have a legal one for each agent that is acting."""
         rng, count, was_alive = self.rng, self.rules.count, self.alive
-        paid = was_alive & (rng.random(count) < 0.7) | self.joined & self._chance("late_pay", 0.3)
+        self.away = self.away & ~self.acting
+        paid = was_alive & ~self.away & (rng.random(count) < 0.7)
+        paid |= self.joined & self._chance("late_pay", 0.3)
         self.rewards = paid * rng.integers(-16, 17, count) / 8
         for place in np.flatnonzero(self.acting).tolist():
             action = int(actions[place])
@@ -128,7 +130,7 @@ class Episode:
         self.terminated = leaving & ~self.truncated
         coming = np.where(self.joined, self._chance("returns", 0.4), self._chance("joins", 0.4))
         self.alive = was_alive & ~leaving | ~was_alive & coming & (not self.done)
-        self.joined = self.joined | self.alive
+        self.joined, self.away = self.joined | self.alive, self.away | leaving
         for place in np.flatnonzero(self.rewards).tolist():
             self.payments.append((self.time, place, self.rewards[place], bool(was_alive[place])))
         self.exits += [(self.time, p, bool(self.truncated[p])) for p in np.flatnonzero(leaving)]

@@ -109,6 +109,9 @@ def _spaces(game: Game, steps: int, seed: int) -> list[Finding]:
 def _play(game: Game, steps: int, seed: int) -> list[Finding]:
     probe = game.play_randomly(seed, steps)
     learnability.check_play(game, probe)
+    # Training would take the plugin's own choice of reward.
+    by_default = game.plugin.defaults.get("env", {}).get("reward", "own")
+    learnability.check_late_pay(game, probe, by_default != "own")
     played, episodes = len(probe.rewards), len(probe.lengths)
     if unpaid := learnability.unpaid_agents(game, probe.paid, range(len(probe.paid))):
         problem = f"The reward of {listed(unpaid)} is always 0, in {played:,} random steps."

@@ -16,6 +16,7 @@ from marl.rllib.remote_calls import reporting_errors
 from marl.rollouts.carry_over import spread_copies
 from marl.rollouts.episodes import Episodes
 from marl.rollouts.stepper import GameStepper
+from marl.rollouts.waiting import require_no_waiting
 
 if TYPE_CHECKING:
     from marl.algorithms.run_spec import RunSpec
@@ -149,6 +150,7 @@ class NativeEnv(MultiAgentEnv):
         """Play one step, and give the rewards [A] to learn from."""
         self._teams.before_step(stepper.env)
         _, episodes = stepper.step()
+        require_no_waiting(stepper)
         self.report.env_steps += 1
         if episodes is not None:
             self.report.episodes.append(episodes)

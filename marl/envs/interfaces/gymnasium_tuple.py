@@ -79,11 +79,11 @@ class TupleEnv(JointActions, ParallelEnv):
         self.agents: list[str] = []
 
     @property
-    def observation_spaces(self) -> dict[str, Any]:  # type: ignore[override]
+    def observation_spaces(self) -> dict[str, Any]:
         return self._named(map(as_gymnasium, _entries(self.env.observation_space)))
 
     @property
-    def action_spaces(self) -> dict[str, Any]:  # type: ignore[override]
+    def action_spaces(self) -> dict[str, Any]:
         return self._named(map(as_gymnasium, _entries(self.env.action_space)))
 
     def observation_space(self, agent: str) -> Any:

@@ -101,7 +101,7 @@ def test_a_report_takes_an_argument_from_python_for_the_one_that_was_typed():
 @pytest.mark.slow
 def test_a_remote_runner_and_a_sweep_get_them_too():
     run = marl.train([*TRAINING, "resources.runners=1"], **PYTHON)
-    assert run.metrics["return/picker"] == 11_111
+    assert run.metrics["return/agent/picker_0"] == 11_111
     swept = {"env.kwargs.gate": [(2, 3), (4, 5)], "env.kwargs.prices": [{7: 1}, {7: 2}]}
     result = marl.sweep([*TRAINING, "env.kwargs.season=WINTER"], **swept)
     assert [trial["score"] for trial in result["trials"]] == [112, 111, 12, 11]

@@ -1,36 +1,33 @@
 # @package _global_
-# Makes trained:rps, a recurrent player that works out which of seven scripted opponents it faces.
-# The recipe of trained:rps_adaptive is rps_population.
+# Makes trained:rps_adaptive, against generated players and its own past. See docs/rps.md.
 defaults:
   - override /env: rps
   - override /algorithm: ippo
-  - override /model: gru
+  - override /model: rps_predictors
+  - override /competition: league
 
 env:
-  kwargs: {max_cycles: 100}
-players:
-  player_1:   # one is drawn for each match
-    - {who: rock, weight: 1}
-    - {who: paper, weight: 1}
-    - {who: scissors, weight: 1}
-    - {who: cycle, weight: 2}
-    - {who: win_stay_lose_shift, weight: 3}
-    # These two punish habits, so that it does not settle into one against a stranger.
-    - {who: frequency_hunter, weight: 2}
-    - {who: response_hunter, weight: 2}
+  kwargs: {max_cycles: 500}
+competition:
+  anchors: {generated: 0.8}
+  latest: 0.5
+  population: 2
 model:
   previous: true   # the game does not show a player its own last throw
-  hidden: [32]
+  share_encoder: true
 algorithm:
-  num_envs: 128
-  batch_env_steps: 6400
-  sequence_length: 25
+  num_envs: 256
+  batch_env_steps: 4096
+  spread_phases: false
+  sequence_length: 1   # the predictors' tallies have no gradient to pass back
+  epochs: 1
+  minibatches: 4
   lr: 5.0e-3
-  gamma: 0.8       # a throw matters for only a few rounds
-  gae_lambda: 0.8
+  gamma: 0.5           # a throw matters for only a few rounds
+  gae_lambda: 0.5
   entropy: 0.03
 stop:
-  env_steps: 1_500_000
+  env_steps: 512_000
 evaluation:
   episodes: 0
 resources:

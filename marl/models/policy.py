@@ -74,11 +74,6 @@ class Policy(nn.Module):
         """The width of a recurrent team critic's memory, which is apart from the agents'."""
         return self.critic.trunk.memory.stop if isinstance(self.critic, TeamCritic) else 0
 
-    @property
-    def blueprint(self) -> PolicySpec:
-        """The released name of `policy_spec`."""
-        return self.policy_spec
-
     def normalize(self, inputs: Inputs) -> dict[str, Tensor]:
         """Apply the running statistics. Pictures stay uint8 until they reach an encoder."""
         ready = dict(inputs)

@@ -6,7 +6,7 @@ from marl.composition import compose
 
 
 def test_the_shipped_policy_is_the_end_of_its_recipe():
-    shipped, recipe = marl.load("trained:leduc"), compose(["experiment=leduc_mmd"])
+    shipped, recipe = marl.load("trained:leduc"), compose(["experiment=leduc"])
     assert shipped.env_steps >= recipe.stop.env_steps
     assert shipped.config["seed"] == recipe.seed
     trained_with = shipped.config["algorithm"]

@@ -61,7 +61,7 @@ def test_history_matching_finds_what_followed_the_longest_and_latest_match():
 
 @pytest.mark.slow
 def test_the_recipe_learns_to_beat_habits_that_it_starts_level_with():
-    words = ["experiment=rps_population", "env.kwargs.max_cycles=50", "algorithm.num_envs=48"]
+    words = ["experiment=rps_adaptive", "env.kwargs.max_cycles=50", "algorithm.num_envs=48"]
     run = train_small(*words, "algorithm.batch_env_steps=480", "algorithm.lr=5e-3", steps=9600)
     result = marl.evaluate([f"checkpoint={run.path}", "players.player_1=cycle", "episodes=8"])
     assert result["agents"]["player_0"]["ci95"][0] > 0.5 * 50

@@ -18,8 +18,7 @@ from marl.rllib.cluster_address import running_clusters
 pytestmark = pytest.mark.slow
 CLUSTER = """
 import sys
-from marl.rllib import cleanup
-from marl.engine import ray_start
+from marl.rllib import cleanup, ray_start
 
 head = ray_start.start_node(1, environment={"NODE_NAME": "head", "PYTHONPATH": sys.argv[1]})
 other = ray_start.start_node(1, head, {"NODE_NAME": "other", "PYTHONPATH": ""})

@@ -88,12 +88,6 @@ print(sys.modules["ray"].is_initialized(), {{"pandas", "ray.data", "jax"}} & set
     assert out.endswith("False set()\n"), (out, err)
 
 
-def test_the_released_path_of_start_node_works():
-    from marl.engine.ray_start import start_node
-
-    assert start_node is ray_start.start_node
-
-
 def test_only_one_file_starts_ray():
     root = Path(__file__).parents[2]
     call = re.compile(r"ray\.init\(|cluster_utils|node\.Node\(")

@@ -1,1 +1,0 @@
-"""The released path of `start_node`, which lives in `marl.rllib.ray_start`."""

@@ -8,22 +8,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from marl.algorithms.actor_critic import MADDPGSettings as MADDPGSettings
-    from marl.algorithms.actor_critic import MASACSettings as MASACSettings
-    from marl.algorithms.actor_critic.maddpg_learner import MADDPGLearner as MADDPGLearner
-    from marl.algorithms.actor_critic.masac_learner import MASACLearner as MASACLearner
+    from marl.algorithms.actor_critic.maddpg import MADDPGLearner as MADDPGLearner
+    from marl.algorithms.actor_critic.masac import MASACLearner as MASACLearner
+    from marl.algorithms.actor_critic.settings import MADDPGSettings as MADDPGSettings
+    from marl.algorithms.actor_critic.settings import MASACSettings as MASACSettings
     from marl.algorithms.learner import Learner as Learner
     from marl.algorithms.plugin import AlgorithmPlugin as AlgorithmPlugin
-    from marl.algorithms.ppo import PPOSettings as PPOSettings
     from marl.algorithms.ppo.batch import ActorOutput as ActorOutput
     from marl.algorithms.ppo.batch import Minibatch as Minibatch
     from marl.algorithms.ppo.batch import TrainBatch as TrainBatch
     from marl.algorithms.ppo.learner import PPOLearner as PPOLearner
-    from marl.algorithms.q_learning import QMIXSettings as QMIXSettings
-    from marl.algorithms.q_learning import QSettings as QSettings
+    from marl.algorithms.ppo.settings import PPOSettings as PPOSettings
     from marl.algorithms.q_learning.learner import IQLLearner as IQLLearner
     from marl.algorithms.q_learning.learner import QMIXLearner as QMIXLearner
     from marl.algorithms.q_learning.learner import VDNLearner as VDNLearner
+    from marl.algorithms.q_learning.settings import QMIXSettings as QMIXSettings
+    from marl.algorithms.q_learning.settings import QSettings as QSettings
     from marl.algorithms.replay.batch import ReplayBatch as ReplayBatch
     from marl.api import evaluate as evaluate
     from marl.api import report as report
@@ -70,21 +70,21 @@ _HOMES = {
     "GameTree": "envs.sequence_form",
     "IQLLearner": "algorithms.q_learning.learner",
     "Learner": "algorithms.learner",
-    "MADDPGLearner": "algorithms.actor_critic.maddpg_learner",
-    "MADDPGSettings": "algorithms.actor_critic",
-    "MASACLearner": "algorithms.actor_critic.masac_learner",
-    "MASACSettings": "algorithms.actor_critic",
+    "MADDPGLearner": "algorithms.actor_critic.maddpg",
+    "MADDPGSettings": "algorithms.actor_critic.settings",
+    "MASACLearner": "algorithms.actor_critic.masac",
+    "MASACSettings": "algorithms.actor_critic.settings",
     "Minibatch": "algorithms.ppo.batch",
     "ModelPlugin": "models.plugin",
     "NoTree": "envs.sequence_form",
     "NoTwin": "envs.batched",
     "Opponent": "envs.opponent",
     "PPOLearner": "algorithms.ppo.learner",
-    "PPOSettings": "algorithms.ppo",
+    "PPOSettings": "algorithms.ppo.settings",
     "Policy": "models.policy",
     "QMIXLearner": "algorithms.q_learning.learner",
-    "QMIXSettings": "algorithms.q_learning",
-    "QSettings": "algorithms.q_learning",
+    "QMIXSettings": "algorithms.q_learning.settings",
+    "QSettings": "algorithms.q_learning.settings",
     "Range": "config.validation",
     "ReplayBatch": "algorithms.replay.batch",
     "Seat": "envs.opponent",

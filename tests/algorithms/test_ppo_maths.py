@@ -9,7 +9,7 @@ from in_process import learner_of, planned, sampler_for
 
 from marl.algorithms.optimizer import EPSILON, FlatAdam
 from marl.algorithms.ppo import losses
-from marl.algorithms.ppo.sequential_update import _log_ratio
+from marl.algorithms.ppo.happo import _log_ratio
 
 
 def test_values_are_bootstrapped_on_truncation_and_not_on_termination():

@@ -6,7 +6,7 @@ import torch
 from in_process import learner_of, planned, returns, sampler_for, train_small
 
 import marl
-from marl.algorithms.ppo.sequential_update import _log_ratio
+from marl.algorithms.ppo.happo import _log_ratio
 from marl.models.communication import DeepSets, GraphNetwork, TransformerEncoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")

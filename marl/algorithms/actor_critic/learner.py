@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from marl.algorithms.actor_critic import ActorCriticSettings, everyone
 from marl.algorithms.actor_critic.critic import critics_for
+from marl.algorithms.actor_critic.settings import ActorCriticSettings
 from marl.algorithms.replay.batch import ReplayBatch
+from marl.algorithms.replay.group import everyone
 from marl.algorithms.replay.learner import ReplayLearner, mean_terms
 from marl.algorithms.replay.losses import move_weights, td_loss, td_target, team_mean
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from marl.algorithms.mmd import MMDSettings
+from marl.algorithms.mmd.settings import MMDSettings
 from marl.algorithms.ppo.batch import ActorOutput, Minibatch, TrainBatch
 from marl.algorithms.ppo.learner import PPOLearner
 

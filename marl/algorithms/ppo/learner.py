@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from marl.algorithms.learner import Learner, linear
-from marl.algorithms.ppo import PPOSettings, losses
+from marl.algorithms.ppo import losses
 from marl.algorithms.ppo.batch import ActorOutput, Minibatch, TrainBatch
+from marl.algorithms.ppo.settings import PPOSettings
 from marl.errors import UserError
 from marl.models.policy import Policy
 from marl.rollouts.rollout import Rollout

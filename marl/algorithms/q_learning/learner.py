@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from marl.algorithms.learner import linear
-from marl.algorithms.q_learning import QMIXSettings, QSettings, by_policy, by_team
 from marl.algorithms.q_learning.heirs import Heirs
 from marl.algorithms.q_learning.mixer import Mixer, mixers_for
+from marl.algorithms.q_learning.settings import QMIXSettings, QSettings
 from marl.algorithms.replay.batch import ReplayBatch
+from marl.algorithms.replay.group import by_policy, by_team
 from marl.algorithms.replay.learner import ReplayLearner, mean_terms
 from marl.algorithms.replay.losses import greedy_values, move_weights, td_loss, td_target
 from marl.models.weights import Arrays

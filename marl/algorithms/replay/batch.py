@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl.algorithms.replay import ReplaySettings
 from marl.algorithms.replay.buffer import ReplayBuffer
 from marl.algorithms.replay.losses import n_step_rewards
+from marl.algorithms.replay.settings import ReplaySettings
 from marl.models.policy import Policy
 
 

@@ -85,3 +85,26 @@ class ReplayGroup:
             if self.sees_state and policy_spec.state is not None:
                 layout["state"] = policy_spec.state.shape, policy_spec.state.dtype
         return layout
+
+
+def by_policy(run_spec: RunSpec) -> dict[str, ReplayGroup]:
+    """IQL's groups, in which each agent's move is replayed on its own."""
+    return {
+        name: ReplayGroup.of(run_spec, one.agents, per_agent=True)
+        for name, one in run_spec.policy_specs.items()
+    }
+
+
+def by_team(run_spec: RunSpec) -> dict[str, ReplayGroup]:
+    """The groups of VDN and QMIX. Only a mixer needs the state, and a team of one has none."""
+    return {
+        team: ReplayGroup.of(
+            run_spec, agents, sees_state=run_spec.plugin.needs_state and len(agents) > 1
+        )
+        for team, agents in run_spec.teams.items()
+    }
+
+
+def everyone(run_spec: RunSpec) -> ReplayGroup:
+    """A critic sees its rivals' actions too, so all the learning agents are replayed together."""
+    return ReplayGroup.of(run_spec, run_spec.learners, sees_state=True)

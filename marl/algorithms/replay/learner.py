@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from marl.algorithms.learner import Learner, linear
-from marl.algorithms.replay import ReplaySettings
 from marl.algorithms.replay.batch import ReplayBatch
 from marl.algorithms.replay.buffer import ReplayBuffer
 from marl.algorithms.replay.group import ReplayGroup
 from marl.algorithms.replay.reward_units import RewardUnits
 from marl.algorithms.replay.rows import rows_of
+from marl.algorithms.replay.settings import ReplaySettings
 from marl.algorithms.replay.sizes import buffer_size
 from marl.errors import UserError, notice
 from marl.models.weights import Arrays

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from marl.algorithms.actor_critic import MASACSettings
 from marl.algorithms.actor_critic.learner import EVERYONE, ActorCriticLearner, Choice
+from marl.algorithms.actor_critic.settings import MASACSettings
 from marl.algorithms.replay.batch import ReplayBatch
 
 

@@ -1,7 +1,7 @@
 """MADDPG (Lowe et al. 2017): deterministic actors, which explore by added noise."""
 
-from marl.algorithms.actor_critic import MADDPGSettings
 from marl.algorithms.actor_critic.learner import ActorCriticLearner, Choice
+from marl.algorithms.actor_critic.settings import MADDPGSettings
 from marl.algorithms.learner import linear
 from marl.algorithms.replay.batch import ReplayBatch
 

@@ -1,0 +1,76 @@
+"""The entry points of the Q-learning family. Torch is imported only with a learner."""
+
+from dataclasses import replace
+from functools import partial
+from pkgutil import resolve_name
+
+from marl.algorithms.plugin import AlgorithmPlugin
+from marl.algorithms.q_learning.settings import QMIXSettings, QSettings
+from marl.algorithms.replay.group import by_policy, by_team
+from marl.algorithms.replay.settings import FAMILY
+from marl.algorithms.replay.sizes import check_replay, count_parameters
+from marl.algorithms.run_spec import RunSpec
+from marl.envs.spec import GameSpec
+from marl.errors import UserError, notice
+
+
+def _one_choice(game: GameSpec, agents: tuple[str, ...]) -> str | None:
+    for agent in agents:
+        if game.action_codecs[agent].mixed:
+            return f"it needs one discrete choice a move, and {agent}'s has continuous parts too"
+        if (parts := len(game.action_codecs[agent].choices)) != 1:
+            kind = f"actions of {parts} parts" if parts else "continuous actions"
+            return f"it needs one discrete choice a move, and {agent} has {kind}"
+    return None
+
+
+def _one_choice_together(game: GameSpec, agents: tuple[str, ...]) -> str | None:
+    if game.turn_based:
+        return "it mixes moves made together, and this game is turn-based"
+    return _one_choice(game, agents)
+
+
+def _check_mixing(run_spec: RunSpec, mixer_parameters: int = 0) -> None:
+    check_replay(run_spec, by_team(run_spec).values(), mixer_parameters)
+    if alone := [agents[0] for agents in run_spec.teams.values() if len(agents) == 1]:
+        notice(
+            f"{run_spec.sampling.name} has nobody to mix with {', '.join(alone[:4])}"
+            f"{' and others' * (len(alone) > 4)}: a team of one learns as in iql. "
+            "If agents share a goal, put them in one team with env.teams."
+        )
+
+
+def _check_qmix(run_spec: RunSpec) -> None:
+    from marl.algorithms.q_learning.mixer import mixers_for
+
+    for policy_spec in run_spec.policy_specs.values():
+        if policy_spec.state_source == "rows":
+            raise UserError(
+                f"model={policy_spec.model.name} is for a central critic, and qmix has a mixer. "
+                "Use model=auto, or algorithm=mappo."
+            )
+    _check_mixing(run_spec, count_parameters(lambda: mixers_for(run_spec).values()))
+
+
+iql = AlgorithmPlugin(
+    family=FAMILY,
+    settings=QSettings,
+    learner=partial(resolve_name, "marl.algorithms.q_learning.learner:IQLLearner"),
+    head="q",
+    refusal=_one_choice,
+    check=lambda run_spec: check_replay(run_spec, by_policy(run_spec).values()),
+)
+vdn = replace(
+    iql,
+    learner=partial(resolve_name, "marl.algorithms.q_learning.learner:VDNLearner"),
+    reward="team",
+    refusal=_one_choice_together,
+    check=_check_mixing,
+)
+qmix = replace(
+    vdn,
+    settings=QMIXSettings,
+    learner=partial(resolve_name, "marl.algorithms.q_learning.learner:QMIXLearner"),
+    needs_state=True,
+    check=_check_qmix,
+)

@@ -17,7 +17,7 @@ from marl.cli.terminal import with_interval
 from marl.composition import compose
 from marl.envs.game import Game
 from marl.evaluation.summary import estimate
-from marl.training.first_checkpoint import first_checkpoint
+from marl.training.new_run import new_run
 
 SEED = 7
 # The chance of each action: nothing, fire, up, right, left, down.
@@ -47,7 +47,7 @@ def untrained(experiment: str, episodes: int) -> None:
     config = compose([f"experiment={experiment}"])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "untrained"
-        writing.write(path, first_checkpoint(config, Game(config.env))[1], {})
+        writing.write(path, new_run(config, Game(config.env))[1], {})
         result = marl.evaluate([f"checkpoint={path}", f"episodes={episodes}", f"seed={SEED}"])
     report(f"untrained {experiment}", result["teams"]["player"], result["metrics"]["frames"])
 

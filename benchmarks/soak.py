@@ -66,7 +66,7 @@ def runners(folder: Path, quick: bool) -> list[Finding]:
     """Sampling alone, from sending the weights to holding the rollouts, for the same batch."""
     from marl.envs.game import Game
     from marl.rllib.building import algorithm_config
-    from marl.training.first_checkpoint import first_checkpoint
+    from marl.training.new_run import new_run
 
     words = ["env=entombed_cooperative"]
     words += ["algorithm.num_envs=2", "algorithm.batch_env_steps=64"] if quick else []
@@ -74,7 +74,7 @@ def runners(folder: Path, quick: bool) -> list[Finding]:
         algorithms = {}
         for count in (1, 2):
             config = compose([*words, f"resources.runners={count}"])
-            run_spec = first_checkpoint(config, Game(config.env))[0]
+            run_spec = new_run(config, Game(config.env))[0]
             algorithms[count] = algorithm_config(run_spec).build_algo()
             stack.callback(algorithms[count].stop)
             _sample(algorithms[count])

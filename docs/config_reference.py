@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from marl import Command, Range, registry
-from marl.algorithms.run_spec import Sampling
 from marl.config.descriptions import Key, describe
+from marl.config.sampling import Sampling
 from marl.config.training import TrainConfig
 from marl.models.spec import ModelConfig
 

@@ -4,10 +4,11 @@ import numpy as np
 from algorithm_of import algorithm_of
 
 import marl
+from marl.algorithms.assembly import make_sampler, team_rewards
 from marl.composition import compose
 from marl.envs.game import Game
 from marl.rollouts.sampler import Sampler
-from marl.training.first_checkpoint import first_checkpoint
+from marl.training.new_run import new_run
 
 SMALL = (
     "algorithm.num_envs=16",
@@ -21,7 +22,7 @@ SMALL = (
 
 def planned(*words):
     config = compose([*SMALL, *words])
-    return first_checkpoint(config, Game(config.env))
+    return new_run(config, Game(config.env))
 
 
 def sampler_for(run_spec, start, seed=0, policies=None, as_in_training=False):
@@ -30,13 +31,13 @@ def sampler_for(run_spec, start, seed=0, policies=None, as_in_training=False):
     rng = np.random.default_rng(seed)
     env = run_spec.game.batch(run_spec.sampling.num_envs, rng)
     if as_in_training:
-        return Sampler.of(run_spec, env, policies, start.record.frozen, rng)
-    return Sampler(env, policies, start.record.frozen, rng, run_spec.team_rewards())
+        return make_sampler(run_spec, env, policies, start.record.frozen, rng)
+    return Sampler(env, policies, start.record.frozen, rng, team_rewards(run_spec))
 
 
 def learner_of(run_spec):
     with algorithm_of(run_spec) as algorithm:
-        return algorithm.learner_group._learner
+        return algorithm.learner_group._learner.core
 
 
 def train_small(*words, steps=3000):

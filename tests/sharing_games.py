@@ -12,7 +12,7 @@ from marl.checkpoints import writing
 from marl.composition import compose
 from marl.envs.game import Game
 from marl.models.weights import Weights, arrays_of, new_policy
-from marl.training.first_checkpoint import first_checkpoint
+from marl.training.new_run import new_run
 
 VECTOR = spaces.Box(-50, 50, (4,))
 BOARD = spaces.Box(0, 1, (4, 4, 2), np.int8)
@@ -74,7 +74,7 @@ def sealed_bids():
 def save_checkpoint(folder, *words, head=None):
     """A checkpoint whose weights and running statistics are all far from where they start."""
     config = compose([*words, "evaluation.episodes=0"])
-    _, contents = first_checkpoint(config, Game(config.env))
+    _, contents = new_run(config, Game(config.env))
     rng, policies = np.random.default_rng(config.seed), {}
     for name, weights in contents.policies.items():
         policy_spec = replace(weights.policy_spec, head=head or weights.policy_spec.head)

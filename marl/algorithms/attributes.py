@@ -95,7 +95,7 @@ def keep(
 
 
 def added_by_the_user(learner: Any) -> dict[str, Any]:
-    """A learner's attributes, but for those of marl's and RLlib's classes, which keep their own."""
+    """A learner's attributes, but for those of marl's classes, which keep their own."""
     if _is_ours(type(learner)):
         return {}
     ours = reserved(type(learner))
@@ -103,7 +103,7 @@ def added_by_the_user(learner: Any) -> dict[str, Any]:
 
 
 def reserved(learner: type) -> frozenset[str]:
-    """The names that marl's and RLlib's classes define, or that their methods assign to."""
+    """The names that marl's classes define, or that their methods assign to."""
     return _names_in(tuple(filter(_is_ours, learner.__mro__)))
 
 
@@ -116,4 +116,4 @@ def _names_in(kinds: tuple[type, ...]) -> frozenset[str]:
 
 
 def _is_ours(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] in ("marl", "ray", "builtins")
+    return kind.__module__.partition(".")[0] in ("marl", "builtins")

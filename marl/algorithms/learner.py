@@ -1,4 +1,4 @@
-"""The RLlib Learner that every algorithm on the fast runner builds on."""
+"""`marl.Learner`: what every learning rule builds on."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,12 +11,10 @@ from torch import Tensor, nn
 from marl import seeds
 from marl.algorithms import attributes, plain_data, speed
 from marl.algorithms.optimizer import FlatAdam
-from marl.algorithms.run_spec import RunSpec
 from marl.models.policy import Policy
 from marl.models.weights import Arrays, arrays_of, load_arrays
-from marl.rllib.learner import OwnUpdateLearner
-from marl.rllib.module import module_id
 from marl.rollouts.rollout import Rollout
+from marl.run_spec import RunSpec
 
 T = TypeVar("T")
 
@@ -26,10 +24,11 @@ def linear(start: float, end: float, progress: float) -> float:
     return start + (end - start) * min(progress, 1.0)
 
 
-class Learner(OwnUpdateLearner):
-    """A learning rule, as an RLlib Learner. A subclass gives `prepare` and `learn`.
+class Learner:
+    """A learning rule. A subclass gives `prepare` and `learn`.
 
-    RLlib places it, and marl saves and restores it, with the attributes that a subclass changes.
+    marl saves and restores it, with the attributes that a subclass changes. Where there are several
+    data-parallel learners, `index` is its place among them.
 
     Attributes:
         run_spec: The run's checked config. `settings` is the algorithm's own part of it.
@@ -39,13 +38,14 @@ class Learner(OwnUpdateLearner):
         lagging: The rollouts were not played by quite the policies as they are now.
     """
 
-    # Set before RLlib builds it, for a learner that trains only some groups.
-    part: RunSpec | None = None
-
-    @property
-    def plan(self) -> RunSpec:
-        """The released name of `run_spec`."""
-        return self.run_spec
+    def __init__(self, run_spec: RunSpec, policies: Mapping[str, Policy], index: int = 0) -> None:
+        self.run_spec, self.settings = run_spec, run_spec.settings
+        self.policies = {name: policies[name] for name in run_spec.policy_specs}
+        self.device = next(iter(self.policies.values())).exploration.device
+        self.progress, self.lagging = 0.0, False
+        self._index, self._data_parallel = index, run_spec.config.resources.learners > 1
+        self._optimizers: dict[str, FlatAdam] = {}
+        self._networks: dict[str, nn.Module] = {}
 
     def prepare(self) -> None:
         """Make the optimisers with `optimizer`, and register any other networks with `keep`."""
@@ -72,7 +72,7 @@ class Learner(OwnUpdateLearner):
 
     def total(self, value: Tensor) -> Tensor:
         """Sum a tensor over the data-parallel learners, in place."""
-        if self.config.num_learners > 1:
+        if self._data_parallel:
             torch.distributed.all_reduce(value)
         return value
 
@@ -86,7 +86,7 @@ class Learner(OwnUpdateLearner):
 
     def side_by_side(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs that share nothing. Learners must meet, and dropout draw, in one order."""
-        in_order = self.config.num_learners > 1 or self.device.type != "cpu"
+        in_order = self._data_parallel or self.device.type != "cpu"
         layers = (layer for policy in self.policies.values() for layer in policy.modules())
         in_order = in_order or any("Dropout" in type(layer).__name__ for layer in layers)
         return speed.side_by_side(jobs, self.run_spec.threads, in_order)
@@ -134,19 +134,9 @@ class Learner(OwnUpdateLearner):
         for optimizer in self._optimizers.values():
             optimizer.reset()
 
-    def configure_optimizers(self) -> None:
+    def build(self) -> None:
+        """Call `prepare` with its seed set, and note what a resumed run would make again."""
         speed.keep_freed_memory()
-        self.progress, self.lagging = 0.0, False
-        whole: RunSpec = self.config.run_spec
-        self.run_spec = self.part or whole
-        self.settings = self.run_spec.settings
-        self.policies: dict[str, Policy] = {
-            name: self.module[module_id(index)].policy
-            for index, name in enumerate(whole.policy_specs)
-            if name in self.run_spec.policy_specs
-        }
-        self._optimizers: dict[str, FlatAdam] = {}
-        self._networks: dict[str, nn.Module] = {}
         with torch.random.fork_rng(devices=[]):
             seed = seeds.integer(self.run_spec.config.seed, seeds.Stream.LEARNER)
             torch.default_generator.manual_seed(seed)
@@ -158,13 +148,12 @@ class Learner(OwnUpdateLearner):
         )
 
     def update(
-        self, *, training_data: Any, env_steps: int, progress: float, **kwargs: Any
+        self, rollouts: Mapping[str, Rollout], env_steps: int, progress: float
     ) -> dict[str, float]:
-        rollouts: Mapping[str, Rollout] = {
-            name: training_data.batch[name] for name in self.policies
-        }
+        """Call `learn` with its seeds set, and keep the normalisers' statistics up to date."""
+        rollouts = {name: rollouts[name] for name in self.policies}
         self.env_steps, self.progress = env_steps, progress
-        place = self.run_spec.config.seed, seeds.Stream.LEARNER, self._learner_index, env_steps
+        place = self.run_spec.config.seed, seeds.Stream.LEARNER, self._index, env_steps
         self.rng = seeds.generator(*place)
         normalizers = [
             (name, key) for name, one in self.policies.items() for key in one.normalizers
@@ -183,7 +172,7 @@ class Learner(OwnUpdateLearner):
 
     def _largest(self, value: Tensor) -> Tensor:
         """The maximum of a tensor over the data-parallel learners, in place."""
-        if self.config.num_learners > 1:
+        if self._data_parallel:
             torch.distributed.all_reduce(value, torch.distributed.ReduceOp.MAX)
         return value
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from marl.algorithms.run_spec import RunSpec
 from marl.config.resources import memory_limit
 from marl.errors import UserError
 from marl.models.spec import InputSpec
+from marl.run_spec import RunSpec
 
 MAX_PARAMETERS = 500_000_000
 # Python with torch and RLlib, and the activations of the blocks that are being trained.

@@ -1,28 +1,25 @@
 """Trains different groups with different algorithms or settings, from the same games."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from marl.algorithms.learner import Learner
 from marl.models.weights import Arrays
+from marl.rollouts.rollout import Rollout
 
 
-class PerGroupLearner(Learner):
+class PerGroupLearner:
     """Holds a learner for each algorithm in `algorithm.groups`, named after its first policy."""
 
-    def prepare(self) -> None:
-        self.parts: dict[str, Learner] = {}
-        for part in self.run_spec.parts():
-            learner = part.learner_class()(config=self.config, module=self.module)
-            learner.part, learner._learner_index = part, self._learner_index
-            learner.build()
-            self.parts[next(iter(part.policy_specs))] = learner
+    def __init__(self, parts: Sequence[Learner]) -> None:
+        self.parts = {next(iter(learner.policies)): learner for learner in parts}
 
-    def update(self, **kwargs: Any) -> dict[str, float]:
+    def update(
+        self, rollouts: Mapping[str, Rollout], env_steps: int, progress: float
+    ) -> dict[str, float]:
         return {
             key if "/" in key else f"{name}/{key}": value
             for name, learner in self.parts.items()
-            for key, value in learner.update(**kwargs).items()
+            for key, value in learner.update(rollouts, env_steps, progress).items()
         }
 
     def load_weights(self, weights: Mapping[str, Arrays]) -> None:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from marl import registry
+from marl.config import validation
+from marl.config.sampling import Sampling, split_section
+from marl.envs.game import Game
 from marl.envs.spec import GameSpec
-from marl.errors import UserError
+from marl.errors import UserError, unknown
 from marl.models.spec import Critic, Head, PolicySpec
 from marl.rollouts.team_rewards import Reward
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,7 @@ class AlgorithmPlugin:
         settings: A dataclass, whose fields become `algorithm.*`. With the fields `num_envs` and
             `batch_env_steps` it gives those shared keys defaults of its own.
         learner: A subclass of `marl.Learner`, or a function that imports and gives one, so that
-            a mistake in the config is found before torch and Ray are loaded.
+            a mistake in the config is found before torch is loaded.
         rllib: In place of `learner`: from the `RunSpec` to the config of one of RLlib's own
             algorithms, which then samples with RLlib's own runner.
         head: How the policy acts: "stochastic" (categorical or Gaussian), "q", "deterministic" or
@@ -47,7 +48,7 @@ class AlgorithmPlugin:
     family: str
     settings: type
     learner: Callable[[], type] | None = None
-    rllib: Callable[["RunSpec"], Any] | None = None
+    rllib: Callable[[RunSpec], Any] | None = None
     head: Head = "stochastic"
     critic: Critic = "none"
     needs_state: bool = False
@@ -59,7 +60,7 @@ class AlgorithmPlugin:
     competes: bool = False
     data_parallel: bool = False
     refusal: Callable[[GameSpec, tuple[str, ...]], str | None] = lambda game, agents: None
-    check: Callable[["RunSpec"], None] = lambda run_spec: None
+    check: Callable[[RunSpec], None] = lambda run_spec: None
 
     def __post_init__(self) -> None:
         if isinstance(learner := self.learner, type):
@@ -79,3 +80,43 @@ def load_algorithm(name: str) -> AlgorithmPlugin:
             'marl.AlgorithmPlugin.based_on("ippo", settings=..., learner=...), and name that.'
         )
     return plugin
+
+
+def plugin_of(run_spec: RunSpec) -> AlgorithmPlugin:
+    return load_algorithm(run_spec.sampling.name)
+
+
+def split_algorithm(section: dict[str, Any], key: str = "algorithm") -> tuple[Sampling, Any]:
+    """The config's `algorithm` section as the shared keys, and its plugin's own settings."""
+    return split_section(section, load_algorithm(section["name"]).settings, key)
+
+
+def sections_by_agent(section: dict[str, Any], game: Game) -> dict[str, dict[str, Any]]:
+    """The `algorithm` section that trains each agent. An agent's entry wins over its group's."""
+    groups = section.get("groups", {})
+    main: dict[str, Any] = section | {"groups": {}}
+    sections = dict.fromkeys(game.spec.agents, main)
+    for seat in sorted(groups, key=lambda seat: -len(game.spec.seat(seat))):
+        sections |= dict.fromkeys(game.spec.seat(seat), _changed(main, groups[seat], seat))
+    return sections
+
+
+def _changed(main: dict[str, Any], changes: dict[str, Any], seat: str) -> dict[str, Any]:
+    key, shared = f"algorithm.groups.{seat}", validation.keys(Sampling)
+    for name in changes.keys() & shared.keys() - {"name"}:
+        raise UserError(f"{key}.{name}: all groups play the same games. Set algorithm.{name}.")
+    plugin = load_algorithm(changes.get("name", main["name"]))
+    declared = validation.keys(plugin.settings)
+    for name in changes.keys() - declared.keys() - {"name"}:
+        raise unknown("key", f"{key}.{name}", (f"{key}.{one}" for one in (*declared, "name")))
+    # Another family's settings mean other things, but the discount belongs to the task.
+    related = plugin.family == load_algorithm(main["name"]).family
+    inherited = declared.keys() if related else declared.keys() & {"gamma"}
+    section = {name: value for name, value in main.items() if name in shared or name in inherited}
+    if not related and {"updates", "batch_env_steps"} <= declared.keys():
+        # As many gradient steps for each env step as the algorithm takes on its own.
+        alone = plugin.settings()
+        usual = alone.updates / alone.batch_env_steps
+        section["updates"] = max(1, round(usual * main["batch_env_steps"]))
+    split_algorithm(section | changes, key)
+    return section | changes

@@ -7,15 +7,22 @@ from typing import Any
 
 from marl import registry
 from marl.algorithms.memory_estimate import require_memory
-from marl.algorithms.plugin import AlgorithmPlugin, load_algorithm
-from marl.algorithms.run_spec import ChosenSampling, RunSpec, sections_by_agent, split_algorithm
+from marl.algorithms.plugin import (
+    AlgorithmPlugin,
+    load_algorithm,
+    plugin_of,
+    sections_by_agent,
+    split_algorithm,
+)
+from marl.config import capacity
+from marl.config.sampling import ChosenSampling
 from marl.config.training import TrainConfig
 from marl.envs.game import Game
 from marl.envs.spaces import is_picture
 from marl.errors import UserError
 from marl.models.sharing import make_policy_spec, share
 from marl.models.spec import ModelConfig, PolicySpec
-from marl.rllib import capacity
+from marl.run_spec import RunSpec
 
 # The copies of a game that has a twin, and the fewest and the most of one that has none.
 TWIN_COPIES = 256
@@ -41,7 +48,8 @@ def make_run_spec(
     sampling, _ = split_algorithm(config.algorithm)
     copies = sampling.num_envs or _copies(config, game, sampling.batch_env_steps)
     config = replace(config, algorithm=config.algorithm | {"num_envs": copies})
-    policy_specs = _policy_specs(config, game, learners)
+    by_agent = sections_by_agent(config.algorithm, game)
+    policy_specs = _policy_specs(config, game, learners, by_agent)
     if stored is not None:
         agents = [{k: spec.agents for k, spec in one.items()} for one in (policy_specs, stored)]
         if agents[0] != agents[1]:
@@ -51,7 +59,14 @@ def make_run_spec(
             )
         policy_specs = dict(stored)
     chosen = ChosenSampling(**vars(replace(sampling, num_envs=copies)))
-    run_spec = RunSpec(config, game, chosen, policy_specs)
+    sections = {name: by_agent[next(iter(spec.agents))] for name, spec in policy_specs.items()}
+    team_rewarded = frozenset(
+        name
+        for name, section in sections.items()
+        if config.env.reward != "own" or load_algorithm(section["name"]).reward != "own"
+    )
+    run_spec = RunSpec(config, game, chosen, policy_specs, sections, team_rewarded)
+    run_spec = replace(run_spec, takes_turns=_takes_turns(run_spec))
     _check_competition(run_spec)
     if copies < (needed := max(resources.samplers, resources.learners)):
         raise UserError(
@@ -60,9 +75,35 @@ def make_run_spec(
         )
     require_memory(run_spec)
     for part in run_spec.parts():
-        part.plugin.check(part)
+        plugin_of(part).check(part)
     capacity.require_gpus(resources.gpus, resources.learners, config.ray.address)
     return run_spec
+
+
+def with_config(run_spec: RunSpec, config: TrainConfig) -> RunSpec:
+    """The same game, learning seats and teacher under another config, checked anew."""
+    frozen = set(run_spec.game.spec.agents) - set(run_spec.learners)
+    remade = make_run_spec(config, run_spec.game, frozen).starting_from(run_spec.policy_specs)
+    return replace(remade, teacher=run_spec.teacher)
+
+
+def _takes_turns(run_spec: RunSpec) -> bool:
+    """Whether moves are kept open while their agents wait.
+
+    In a game whose agents may wait and have not been seen to, they are unless the run needs its
+    agents to move together. That run stops if one does wait.
+    """
+    spec = run_spec.game.spec
+    if spec.turn_based or not spec.may_wait:
+        return spec.turn_based
+    in_turns = replace(spec, turn_based=True)
+    return not any(
+        plugin_of(part).refusal(in_turns, part.learners)
+        or any(one.joint or one.critic == "team" for one in part.policy_specs.values())
+        # In turns, nothing can estimate what a leaver's team would earn after a time limit.
+        or (part.shares_rewards and run_spec.game.probe.left_early)
+        for part in run_spec.parts()
+    )
 
 
 def _copies(config: TrainConfig, game: Game, batch_env_steps: int) -> int:
@@ -76,9 +117,11 @@ def _copies(config: TrainConfig, game: Game, batch_env_steps: int) -> int:
 
 
 def _policy_specs(
-    config: TrainConfig, game: Game, learners: tuple[str, ...]
+    config: TrainConfig,
+    game: Game,
+    learners: tuple[str, ...],
+    sections: Mapping[str, dict[str, Any]],
 ) -> dict[str, PolicySpec]:
-    sections = sections_by_agent(config.algorithm, game)
     specs: dict[str, PolicySpec] = {}
     done: set[str] = set()
     for first in learners:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from marl.algorithms.run_spec import RunSpec
+from marl.algorithms.plugin import plugin_of
 from marl.envs.opponent import Opponent, Seat, Turn
 from marl.envs.spaces import ActionCodec
 from marl.envs.spec import GameSpec
@@ -12,6 +12,7 @@ from marl.errors import UserError, notice
 from marl.models.spec import AgentSpaces, PolicySpec
 from marl.players.trained import Trained
 from marl.rollouts.stepper import GameStepper
+from marl.run_spec import RunSpec
 
 
 class Teacher:
@@ -72,7 +73,7 @@ def check(run_spec: RunSpec) -> None:
     teacher, game = run_spec.teacher, run_spec.game.spec
     assert teacher is not None
     for part in run_spec.parts():
-        if part.plugin.learner is None or not issubclass(part.plugin.learner(), PPOLearner):
+        if (load := plugin_of(part).learner) is None or not issubclass(load(), PPOLearner):
             raise UserError(
                 f"{part.sampling.name} cannot learn from a teacher. "
                 "Use algorithm=ippo, mappo or happo, or remove teacher."

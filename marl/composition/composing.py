@@ -53,7 +53,7 @@ def folder_of(section: DictConfig) -> str | None:
 
 def typed(config: DictConfig, hydra: Any, folder: str | None = None) -> TrainConfig:
     """Check a composed config. `folder` is where the run goes if it has no `run_dir`."""
-    from marl.algorithms.run_spec import split_algorithm
+    from marl.algorithms.plugin import split_algorithm
     from marl.models.spec import ModelConfig
 
     data = resolved(config)

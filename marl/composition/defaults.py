@@ -26,7 +26,7 @@ def of_settings(algorithm: str, model: str) -> dict[str, Any]:
 
 def of_algorithm(name: str) -> dict[str, Any]:
     from marl.algorithms.plugin import load_algorithm
-    from marl.algorithms.run_spec import Sampling
+    from marl.config.sampling import Sampling
 
     return _of_plugin(name, Sampling, load_algorithm(name))
 
@@ -42,7 +42,7 @@ def of_game(config: Mapping[str, Any], written: Collection[str]) -> dict[str, An
 
     `written` are the keys that the user set under `algorithm`.
     """
-    from marl.algorithms.run_spec import Sampling
+    from marl.config.sampling import Sampling
     from marl.envs.game import Game
 
     env = validation.build(EnvConfig, config["env"], "env")

@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import ray
@@ -18,18 +18,15 @@ from marl.models.weights import Arrays, Weights
 from marl.players.manner import made_greedy
 from marl.players.seating import Assignment, Seating
 from marl.players.trained import Trained
-from marl.rllib import building, compat, ray_start
-from marl.rllib.building import module_id
+from marl.rllib import compat, launch, ray_start
 from marl.rllib.env_runner import EnvCall, SampleRequest
 from marl.rllib.evaluation import Evaluation, request_for
 from marl.rllib.lost_learners import LearnerWatch, learners_alive
 from marl.rllib.remote_calls import RemoteCall
-from marl.rllib.results import Diverged, Iteration, env_runner_results, episode_metrics
+from marl.rllib.results import Diverged, Iteration, env_runner_results, episode_metrics, module_id
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
 from marl.rollouts.episodes import concatenate
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 # For the remote runners to close their games, before they are killed.
 SECONDS_TO_STOP = 2
@@ -56,7 +53,7 @@ class MarlAlgorithm(Algorithm):
             default = self.get_default_config()
             config = (default.from_state if "class" in config else default.update_from_dict)(config)
             config.algo_class = type(self)
-        config = building.with_changes_applied(config)
+        config = launch.with_changes_applied(config)
         self.run_spec: RunSpec = config.run_spec
         self.module_ids = {name: module_id(i) for i, name in enumerate(self.run_spec.policy_specs)}
         self.env_steps = self._episodes_ended = 0
@@ -68,7 +65,7 @@ class MarlAlgorithm(Algorithm):
         self._calls: dict[str, EnvCall] = {}
         self._started: tuple[Evaluation, int] | None = None
         self._learner_watch: LearnerWatch | None = None
-        building.start_ray_if_needed(config)
+        launch.start_ray_if_needed(config)
         with compat.processes_optional(), compat.learners_on_loopback():
             super().__init__(config, **kwargs)
 

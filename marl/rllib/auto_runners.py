@@ -5,18 +5,16 @@ import pickle
 import time
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from marl.algorithms.plugin import plugin_of
 from marl.config.resources import memory_limit, thread_limit
 from marl.errors import UserError, notice
 from marl.players.seating import Assignment, Scripted
 from marl.rllib import ray_start
 from marl.rollouts.stepper import GameStepper
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 # Below this many seconds for an env step, learning takes as long as sampling.
 SLOW_STEP = 150e-6
@@ -28,14 +26,14 @@ RUNNER_BYTES = 2**30
 PROBE_COPIES, PROBE_STEPS, PROBE_SECONDS = 8, 12, 0.1
 
 
-def choose_runners(run_spec: "RunSpec") -> "RunSpec":
+def choose_runners(run_spec: RunSpec) -> RunSpec:
     """The RunSpec with `resources.auto_runners` decided, unless a run has recorded it already."""
     config, resources = run_spec.config, run_spec.config.resources
-    native = run_spec.plugin.rllib is not None
-    if resources.overlap and (native or not resources.runners or resources.auto_runners == 0):
+    stock = plugin_of(run_spec).rllib is not None
+    if resources.overlap and (stock or not resources.runners or resources.auto_runners == 0):
         raise UserError(
             f"{run_spec.sampling.name} has no resources.overlap. Remove it, or use rllib_appo."
-            if native
+            if stock
             else "resources.overlap needs a remote runner. Use resources.runners=1 or more."
         )
     if resources.runners != "auto" or resources.auto_runners is not None:
@@ -49,7 +47,7 @@ def choose_runners(run_spec: "RunSpec") -> "RunSpec":
     # RLlib's own runner cannot share with this process, a batched game is fast already, and no
     # other process can import the user's script.
     in_script = any(path.startswith("__main__:") for path in config.env.imports)
-    if most > 1 and not (native or config.ray.address or in_script or run_spec.game.vectorized):
+    if most > 1 and not (stock or config.ray.address or in_script or run_spec.game.vectorized):
         count = _samplers_that_pay(run_spec, most)
     runners = count if resources.overlap else count - 1
     if runners:
@@ -62,7 +60,7 @@ def choose_runners(run_spec: "RunSpec") -> "RunSpec":
     return replace(run_spec, config=replace(config, resources=resources))
 
 
-def _samplers_that_pay(run_spec: "RunSpec", most: int) -> int:
+def _samplers_that_pay(run_spec: RunSpec, most: int) -> int:
     stop, step = run_spec.config.stop, step_seconds(run_spec)
     run = min(step * (stop.env_steps or math.inf), 60 * (stop.minutes or math.inf))
     batch = step * run_spec.rollout_length * run_spec.sampling.num_envs
@@ -71,7 +69,7 @@ def _samplers_that_pay(run_spec: "RunSpec", most: int) -> int:
     return max(1, min(most, int(batch / LEAST_SHARE))) if _can_be_sent(run_spec) else 1
 
 
-def _can_be_sent(run_spec: "RunSpec") -> bool:
+def _can_be_sent(run_spec: RunSpec) -> bool:
     """A game that was given as an object may hold an open file or a connection."""
     ray_start.prepare()
     from ray import cloudpickle
@@ -84,7 +82,7 @@ def _can_be_sent(run_spec: "RunSpec") -> bool:
     return True
 
 
-def step_seconds(run_spec: "RunSpec") -> float:
+def step_seconds(run_spec: RunSpec) -> float:
     """How long one copy of the game takes over a step of random play.
 
     This is the lower quartile of short timings. Other programs on the machine lengthen only a few

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import ray
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
@@ -14,15 +14,14 @@ from marl.errors import notice
 from marl.models.weights import Arrays
 from marl.rllib.algorithm import MarlAlgorithm
 from marl.rllib.env_runner import BatchedEnvRunner, EnvCall, SampleRequest
+from marl.rllib.learner import HostLearner
 from marl.rllib.module import PolicyModule
 from marl.rllib.remote_calls import RemoteCall
 from marl.rllib.results import Iteration, mean_metrics
 from marl.rollouts.episodes import concatenate
 from marl.rollouts.rollout import Rollout, join
 from marl.rollouts.sampler import Sample
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 # Asking after a lost runner holds up an iteration, and it may never come back.
 SECONDS_BETWEEN_PROBES = 3
@@ -66,10 +65,10 @@ class BatchedConfig(AlgorithmConfig):
         return RLModuleSpec(module_class=PolicyModule)
 
     def get_default_learner_class(self) -> type:
-        return self.run_spec.learner_class()
+        return HostLearner
 
 
-def batched_config(run_spec: "RunSpec") -> BatchedConfig:
+def batched_config(run_spec: RunSpec) -> BatchedConfig:
     config = BatchedConfig()
     config.run_spec = run_spec
     BatchedAlgorithm.follow_run_spec(config)
@@ -95,7 +94,7 @@ class BatchedAlgorithm(MarlAlgorithm):
     @classmethod
     def follow_run_spec(cls, config: Any) -> None:
         run_spec: RunSpec = config.run_spec
-        modules = PolicyModule.specs(list(run_spec.policy_specs.values()), run_spec.weight_seeds())
+        modules = PolicyModule.specs(run_spec)
         config.multi_agent(policies=set(modules.rl_module_specs)).rl_module(rl_module_spec=modules)
         config.seed, config.settings = None, {}
         for name in ("lr", "gamma"):
@@ -156,11 +155,11 @@ class BatchedAlgorithm(MarlAlgorithm):
             # That batch is being played by other policies than will learn from it.
             self._ahead.answers(self.run_spec.config.resources.runner_timeout_seconds)
             self._ahead = None
-        self._on_learners(lambda learner: learner.load_weights(weights))
+        self._on_learners(lambda host: host.core.load_weights(weights))
 
     def training_state(self, replay: bool) -> dict[str, Arrays]:
-        state = {"training": self._on_learners(lambda learner: learner.training_state())}
-        if replay and (buffer := self._on_learners(lambda learner: learner.replay_state())):
+        state = {"training": self._on_learners(lambda host: host.core.training_state())}
+        if replay and (buffer := self._on_learners(lambda host: host.core.replay_state())):
             state["replay"] = buffer
         return state
 
@@ -168,9 +167,9 @@ class BatchedAlgorithm(MarlAlgorithm):
         self.env_steps = env_steps
         if state:
             training = state["training"]
-            self._on_learners(lambda learner: learner.load_training_state(training))
+            self._on_learners(lambda host: host.core.load_training_state(training))
         if replay := state.get("replay"):
-            self._on_learners(lambda learner: learner.load_replay_state(replay))
+            self._on_learners(lambda host: host.core.load_replay_state(replay))
 
     def _iterate(self, step: Callable[[], dict[str, Any]]) -> tuple[dict[str, Any], Iteration]:
         self._done = []

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,15 +11,14 @@ from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.env.env_runner import EnvRunner
 
 from marl import seeds
+from marl.algorithms.assembly import make_sampler
 from marl.envs.batched import BatchedEnv
 from marl.models.weights import Arrays
 from marl.players.seating import Seating
-from marl.rllib.building import module_id
+from marl.rllib.module import policies_in
 from marl.rollouts.carry_over import spread_copies
 from marl.rollouts.sampler import Sample, Sampler
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 
 @dataclass(frozen=True)
@@ -97,11 +96,8 @@ class BatchedEnvRunner(StatelessRunner):
         self.module.set_state(request.weights)
         if self._sampler is None:
             env, rng = self._open(request)
-            policies = {
-                name: self.module[module_id(index)].policy
-                for index, name in enumerate(run_spec.policy_specs)
-            }
-            self._sampler = Sampler.of(run_spec, env, policies, request.seating, rng)
+            policies = policies_in(self.module, run_spec)
+            self._sampler = make_sampler(run_spec, env, policies, request.seating, rng)
         self._sampler.stepper.seating = request.seating
         return self._sampler.sample(run_spec.rollout_length)
 

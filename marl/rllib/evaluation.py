@@ -3,23 +3,25 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import ray
 
 from marl.players.manner import manners
 from marl.players.seating import Seating
-from marl.rllib.building import SEED_OFFSET
 from marl.rllib.env_runner import StatelessRunner
 from marl.rllib.remote_calls import RemoteCall
 from marl.rllib.results import env_runner_results, episode_metrics
-from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest, count_cut_short
+from marl.rollouts.episode_runner import (
+    SEED_OFFSET,
+    EpisodeRunner,
+    EvaluationRequest,
+    count_cut_short,
+)
 from marl.rollouts.episodes import CUT_SHORT, Episodes, concatenate
 from marl.rollouts.score import score_of, scored_matches
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 # A request's place in a list of them, and one of its rounds.
 Round = tuple[int, int]

@@ -7,9 +7,11 @@ from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
+from marl.models.policy import Policy
 from marl.models.spec import PolicySpec
 from marl.models.weights import Arrays, arrays_of, load_arrays, new_policy
-from marl.rllib.building import module_id
+from marl.rllib.results import module_id
+from marl.run_spec import RunSpec
 
 
 class PolicyModule(TorchRLModule):
@@ -39,8 +41,13 @@ class PolicyModule(TorchRLModule):
         )
 
     @classmethod
-    def specs(cls, policy_specs: list[PolicySpec], seeds: list[int]) -> MultiRLModuleSpec:
-        pairs = enumerate(zip(policy_specs, seeds, strict=True))
+    def specs(cls, run_spec: RunSpec) -> MultiRLModuleSpec:
+        pairs = enumerate(zip(run_spec.policy_specs.values(), run_spec.weight_seeds(), strict=True))
         return MultiRLModuleSpec(
             rl_module_specs={module_id(index): cls.spec(*pair) for index, pair in pairs}
         )
+
+
+def policies_in(module: Any, run_spec: RunSpec) -> dict[str, Policy]:
+    """The policies of a run's MultiRLModule, by name."""
+    return {name: module[module_id(i)].policy for i, name in enumerate(run_spec.policy_specs)}

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from marl.config.capacity import require_cores
 from marl.envs.game import Game
 from marl.errors import notice
 from marl.rllib import capacity, ray_start
@@ -17,7 +18,7 @@ class RemoteEpisodeRunner(EpisodeRunner):
 
     def __init__(self, game: Game, reference: bool, runners: int, address: str | None) -> None:
         super().__init__(game, reference)
-        capacity.require_cores(runners, 0, address)
+        require_cores(runners, 0, address)
         ray_start.start(address)
         import ray
 

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from marl.envs.adapters.info import FINAL
 from marl.envs.spec import GameSpec
 from marl.errors import UserError
-from marl.rllib.building import module_id
 from marl.rollouts.episodes import CUT_SHORT, Episodes, reported_teams
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 Metrics = dict[str, float]
 
@@ -29,6 +26,11 @@ class Iteration:
     env_steps: int
     episodes: Episodes
     metrics: Metrics
+
+
+def module_id(index: int) -> str:
+    """RLlib restricts a module's name, and a policy's comes from the game."""
+    return f"policy_{index}"
 
 
 def episode_metrics(game: GameSpec, episodes: Episodes, prefix: str = "") -> Metrics:
@@ -52,7 +54,7 @@ def episode_metrics(game: GameSpec, episodes: Episodes, prefix: str = "") -> Met
     return {prefix + name: value for name, value in (counts | means).items()}
 
 
-def env_runner_results(run_spec: "RunSpec", episodes: Episodes) -> dict[str, Any]:
+def env_runner_results(run_spec: RunSpec, episodes: Episodes) -> dict[str, Any]:
     """RLlib's keys for some episodes, NaN if there are none. Returns sum over learning agents."""
     agents = run_spec.game.spec.agents
     places = {agent: place for place, agent in enumerate(agents)}

@@ -18,6 +18,8 @@ from marl.rollouts.carry_over import CarryOver, examine
 from marl.rollouts.episodes import CUT_SHORT, Episodes, concatenate
 from marl.rollouts.stepper import GameStepper
 
+# Added to a run's seed, so that `marl evaluate` with its default seed plays fresh episodes.
+SEED_OFFSET = 1_000_000
 # Is called at the start of a round and after every step. It ends the round by returning False, and
 # all the rounds by raising.
 StepWatcher = Callable[[GameStepper], bool]

@@ -1,8 +1,7 @@
 """Fills rollouts for the learning policies, carrying episodes on from one to the next."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,9 +16,6 @@ from marl.rollouts.rollout import Rollout
 from marl.rollouts.stepper import GameStepper
 from marl.rollouts.team_rewards import TeamRewards
 from marl.rollouts.waiting import require_no_waiting
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
 
 # The copies start their episodes at up to this many different times.
 PHASES = 64
@@ -61,22 +57,6 @@ class Sampler:
         # Policies that read the state in the same way share one array of it.
         self._readers = {s.state_source: s for s in self._specs.values() if s.state is not None}
         self.stepper.start(np.arange(env.size))
-
-    @classmethod
-    def of(
-        cls,
-        run_spec: "RunSpec",
-        env: BatchedEnv,
-        policies: Mapping[str, Policy],
-        seating: Seating,
-        rng: np.random.Generator,
-    ) -> "Sampler":
-        """The sampler of a run, with its team rewards, its teacher and its spread phases."""
-        if run_spec.takes_turns:
-            env.spec = replace(env.spec, turn_based=True)
-        sampler = cls(env, policies, seating, rng, run_spec.team_rewards(), run_spec.advisors())
-        sampler.spread_phases(run_spec.phase_steps)
-        return sampler
 
     def spread_phases(self, steps: int) -> None:
         """Play `steps` steps that are not learned from, restarting the copies at even intervals.

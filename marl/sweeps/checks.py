@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from marl import files
-from marl.algorithms.run_spec import RunSpec
 from marl.composition import defaults
 from marl.config import validation
 from marl.config.training import TrainConfig
 from marl.envs.game import Game
 from marl.errors import GameError, UserError, notice, unknown
+from marl.run_spec import RunSpec
 from marl.sweeps.settings import MAX_TRIALS, SweepOptions
 from marl.sweeps.space import Space
 from marl.sweeps.state import SweepState
@@ -56,7 +56,7 @@ def check_configs(configs: Sequence[TrainConfig], options: SweepOptions) -> None
         raise UserError("resources.* and ray.* must be the same in every trial. Give one value.")
     if first.resources.learners:
         raise UserError("A sweep's trials learn in their own processes. Remove resources.learners.")
-    from marl.training.first_checkpoint import first_checkpoint
+    from marl.training.new_run import new_run
 
     errors = []
     for config in configs:
@@ -64,7 +64,7 @@ def check_configs(configs: Sequence[TrainConfig], options: SweepOptions) -> None
             # A trial runs on whichever node has a GPU, so this machine's are beside the point.
             config = replace(config, resources=replace(config.resources, gpus=0))
         try:
-            _check_metric(first_checkpoint(config, Game(config.env))[0], options.metric)
+            _check_metric(new_run(config, Game(config.env))[0], options.metric)
         except (UserError, GameError) as error:
             errors.append(error)
         else:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from marl.algorithms.run_spec import RunSpec
 from marl.checkpoints.format import Contents, Policies
 from marl.checkpoints.run_folder import RUNS
 from marl.models.policy import Policy
 from marl.players.seating import Seating
 from marl.rollouts.episodes import concatenate
+from marl.run_spec import RunSpec
 from marl.training.callback import Callback, Metrics
 from marl.training.stop_condition import StopCondition
 

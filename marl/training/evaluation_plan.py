@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
 
-from marl.algorithms.run_spec import RunSpec
 from marl.checkpoints.format import Policies
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.config.training import PeriodicEvaluation, TrainConfig
@@ -15,6 +14,7 @@ from marl.players.seating import Assignment, Seating
 from marl.players.trained import Trained
 from marl.rollouts.carry_over import ends_within
 from marl.rollouts.score import has_rivals
+from marl.run_spec import RunSpec
 from marl.training.callbacks.evaluation import EVALUATIONS_IN_RUN
 
 # An endless game is scored over this many steps, whatever the run's length, so that runs compare.

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from marl import seeds
-from marl.algorithms.run_spec import RunSpec
 from marl.checkpoints.format import Policies, Population
 from marl.players.seating import Assignment, Pool, Scripted, Seating
 from marl.players.trained import Trained
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
 from marl.rollouts.episodes import Episodes
+from marl.run_spec import RunSpec
 from marl.training.win_rates import MEMORY, Outcomes
 
 

@@ -7,7 +7,7 @@ from marl.envs.game import Game
 from marl.errors import UserError
 from marl.rllib.auto_runners import choose_runners
 from marl.rllib.building import algorithm_config, prepare_tune
-from marl.training.first_checkpoint import first_checkpoint
+from marl.training.new_run import new_run
 
 
 def rllib_config(config: TrainConfig, game: Game | None = None) -> Any:
@@ -16,7 +16,7 @@ def rllib_config(config: TrainConfig, game: Game | None = None) -> Any:
             f"competition={config.competition.name} is run by marl's own loop. "
             "Use marl.train, or remove it."
         )
-    run_spec, start = first_checkpoint(config, game or Game(config.env))
+    run_spec, start = new_run(config, game or Game(config.env))
     warm = start.policies if config.warm_start else {}
     weights = {name: policy.arrays for name, policy in warm.items()}
     prepare_tune(config.ray.address)

@@ -8,7 +8,6 @@ from typing import Any
 
 from marl import files
 from marl.algorithms.run_checks import make_run_spec
-from marl.algorithms.run_spec import RunSpec
 from marl.checkpoints import finding, reading, run_folder, trust
 from marl.checkpoints.checkpoint import Checkpoint, last_whole, load
 from marl.checkpoints.format import Progress
@@ -18,12 +17,13 @@ from marl.envs.game import Game
 from marl.envs.learnability import check_before_training
 from marl.errors import UserError, notice
 from marl.players.seating import Seating, seated
+from marl.run_spec import RunSpec
 from marl.training import callback_state
 from marl.training.callback import Callback, Metrics
 from marl.training.callback_list import CallbackList
 from marl.training.evaluation_plan import as_settled
-from marl.training.first_checkpoint import first_checkpoint, with_teacher
 from marl.training.loop import first_columns
+from marl.training.new_run import new_run, with_teacher
 from marl.training.resumed_config import CHANGEABLE, ResumedConfig, is_changeable
 from marl.training.session import last_values, saved_steps, session
 from marl.training.stop_condition import StopCondition
@@ -54,8 +54,8 @@ def train(
         run_folder.require_unused(given)
     _require_an_end(config)
     chosen = CallbackList(config, callbacks, progress)
-    run_spec, start = first_checkpoint(config, Game(config.env), frozen, chosen.all)
-    check_before_training(run_spec.game, any(part.shares_rewards for part in run_spec.parts()))
+    run_spec, start = new_run(config, Game(config.env), frozen, chosen.all)
+    check_before_training(run_spec.game, run_spec.shares_rewards)
     names = config.env.name or "custom", run_spec.sampling.name.rpartition(":")[2]
     path = given or run_folder.new_folder(re.sub(r"\W+", "_", "_".join(names)))
     with session(path) as current:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from marl import files
 from marl.algorithms import plain_data
-from marl.algorithms.run_spec import RunSpec
 from marl.checkpoints import finding, reading, run_folder, trust, writing
 from marl.checkpoints.format import Contents
 from marl.errors import Interrupted, UserError, notice
 from marl.models.weights import Arrays
 from marl.rllib.auto_runners import choose_runners
 from marl.rllib.building import algorithm_config
+from marl.run_spec import RunSpec
 from marl.training.active_run import ActiveRun
 from marl.training.callback import Metrics
 from marl.training.callback_list import CallbackList

@@ -15,7 +15,7 @@ from marl.algorithms.q_learning.heirs import Heirs
 from marl.composition import compose
 from marl.envs.game import Game
 from marl.envs.teams import Teams
-from marl.training.first_checkpoint import first_checkpoint
+from marl.training.new_run import new_run
 
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")
 EXIT = ("env.factory=games.team_games:Exit", "env.teams={a:[a_0,a_1]}", "env.reward=team_mean")
@@ -103,7 +103,7 @@ def test_with_own_rewards_teams_change_no_weight(algorithm):
                 *teams,
             ]
         )
-        with algorithm_of(first_checkpoint(config, Game(config.env))[0]) as built:
+        with algorithm_of(new_run(config, Game(config.env))[0]) as built:
             for _ in range(2):
                 built.train()
             return built.get_weights()
@@ -129,7 +129,7 @@ def test_with_own_rewards_teams_change_no_weight(algorithm):
 def test_whatever_depends_on_teams_is_refused_where_they_are_not_known(word):
     config = compose([EXIT[0], word])
     with pytest.raises(UserError, match=r"'env\.teams=\{team:\[a_0,a_1\]\}'"):
-        first_checkpoint(config, Game(config.env))
+        new_run(config, Game(config.env))
 
 
 def test_a_run_saves_and_stops_at_the_first_exception_to_its_rule(tmp_path):

@@ -10,7 +10,7 @@ from marl.checkpoints.format import Population, Progress
 from marl.composition import compose
 from marl.envs.game import Game
 from marl.models.weights import Weights
-from marl.training.first_checkpoint import first_checkpoint
+from marl.training.new_run import new_run
 
 
 def _playing(policies, chances):
@@ -34,7 +34,7 @@ def save():
 
     def write(run, *words, chances=None, population=(), env_steps=0):
         config = compose(["model.hidden=[8]", *words])
-        _, contents = first_checkpoint(config, Game(config.env))
+        _, contents = new_run(config, Game(config.env))
         record, policies = contents.record, contents.policies
         members = {f"snapshot_{n}": _playing(policies, c) for n, (_, c) in enumerate(population)}
         if size := len(members):

@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import marl
 from marl.checkpoints.checkpoint import load
-from marl.rllib.building import SEED_OFFSET
+from marl.rollouts.episode_runner import SEED_OFFSET
 
 ROCK, PAPER, SCISSORS = np.eye(3)
 SHORT_OR_LONG = "env.factory=evaluation_games:short_or_long"

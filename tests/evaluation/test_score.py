@@ -13,7 +13,7 @@ from marl.evaluation import scoring
 from marl.exploit.callback import ExploitabilityCallback
 from marl.rollouts.episode_runner import EvaluationRequest
 from marl.training import running
-from marl.training.first_checkpoint import first_checkpoint
+from marl.training.new_run import new_run
 
 GIFT, ONE_TEAM = "env.factory=games.scored_games:Gift", "env.teams={team:[a_0,b_0]}"
 RIVALS = "env.teams={a:[a_0],b:[b_0]}"
@@ -96,7 +96,7 @@ def test_an_endless_game_spends_fewer_steps_on_evaluating_than_on_training(cli, 
 )
 def test_the_exact_exploitability_chooses_the_best_where_it_is_at_hand(words, best):
     config = compose(["env=rps", *words])
-    _, start = first_checkpoint(config, Game(config.env), callbacks=[ExploitabilityCallback()])
+    _, start = new_run(config, Game(config.env), callbacks=[ExploitabilityCallback()])
     assert start.record.config["checkpoints"]["best"] == best
 
 

@@ -43,7 +43,11 @@ def test_two_learners_act_as_one_and_learn_until_one_is_lost():
         returns += [pair.train()["episodes"].returns.mean() for _ in range(22)]
         assert returns[0] < 0.65 * LENGTH and returns[-1] > 0.9 * LENGTH
         answers = pair.learner_group.foreach_learner(
-            lambda one: (os.getpid(), one.policies["a"].state_dict(), one.training_state())
+            lambda one: (
+                os.getpid(),
+                one.core.policies["a"].state_dict(),
+                one.core.training_state(),
+            )
         )
         (pid, *ours), (other_pid, *theirs) = (answer.get() for answer in answers)
         assert len({pid, other_pid, os.getpid()}) == 3

@@ -13,12 +13,13 @@ from in_process import sampler_for
 from ray.rllib.env.env_context import EnvContext
 
 from marl import UserError
+from marl.algorithms.assembly import phase_steps
 from marl.composition import compose
 from marl.config.env import EnvConfig
 from marl.envs.game import Game
-from marl.rllib.native.env import NativeEnv
+from marl.rllib.stock.env import StockEnv
 from marl.rollouts.rollout import join
-from marl.training.first_checkpoint import first_checkpoint
+from marl.training.new_run import new_run
 
 SEEDS = range(6)
 
@@ -36,7 +37,7 @@ def planned(interface, seed, habits, algorithm="ippo", one_team=False, **samplin
         env = replace(env, teams={"all": generated_games.Rules(seed, ()).names}, reward="team_sum")
     config = config_of(algorithm)
     config = replace(config, env=env, algorithm=config.algorithm | sampling)
-    return first_checkpoint(config, Game(env))
+    return new_run(config, Game(env))
 
 
 def play(run_spec, start, seed):
@@ -117,7 +118,7 @@ def test_copies_that_restart_to_spread_their_phases_forget_who_had_left():
     run_spec, start = planned(
         "arrays", 0, ["leaves", "waits"], num_envs=32, batch_env_steps=32, spread_phases=True
     )
-    assert run_spec.phase_steps > 4
+    assert phase_steps(run_spec) > 4
     assert sampler_for(run_spec, start, as_in_training=True).sample(5).env_steps == 160
 
 
@@ -175,7 +176,7 @@ def test_rllibs_own_algorithms_are_shown_each_moves_reward(interface):
 
 def shown_to_rllib(run_spec):
     """{move: (its reward, whether it was terminated)}, over 100 steps of RLlib's view of a game."""
-    env, shown = NativeEnv(EnvContext({"run_spec": run_spec}, worker_index=0)), {}
+    env, shown = StockEnv(EnvContext({"run_spec": run_spec}, worker_index=0)), {}
     env.open([], [], np.random.default_rng(0))
     PLAYED.clear()
     seen, _ = env.reset()

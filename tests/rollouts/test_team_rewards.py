@@ -8,8 +8,8 @@ from ray.rllib.env.env_context import EnvContext
 from marl import UserError
 from marl.composition import compose
 from marl.envs.game import Game
-from marl.rllib.native.env import NativeEnv
-from marl.training.first_checkpoint import first_checkpoint
+from marl.rllib.stock.env import StockEnv
+from marl.training.new_run import new_run
 
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")
 GAMES = "env.factory=games.team_games:"
@@ -108,7 +108,7 @@ def test_a_time_limit_is_bootstrapped_unless_it_ends_the_task(game, limit):
 def test_rllibs_own_algorithms_get_the_team_reward_and_the_same_endings(limit):
     words = f"{GAMES}Turncoat", "algorithm=rllib_ppo", "env.reward=team_sum"
     config = compose([*words, f"env.time_limit={limit}", "env.kwargs.ends=false"])
-    env = NativeEnv(EnvContext({"run_spec": first_checkpoint(config, Game(config.env))[0]}, 0))
+    env = StockEnv(EnvContext({"run_spec": new_run(config, Game(config.env))[0]}, 0))
     env.open([], [], np.random.default_rng(0))
     env.reset()
     _, rewards, terminated, truncated, _ = env.step({0: 0, 1: 0})

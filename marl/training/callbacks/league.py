@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from marl.training.active_run import ActiveRun
 from marl.training.callback import Callback, Metrics
-from marl.training.first_checkpoint import untrained
 from marl.training.league import League
+from marl.training.new_run import untrained
 
 # How many snapshots a run takes, unless `competition.every_env_steps` is set.
 SNAPSHOTS_IN_RUN = 20

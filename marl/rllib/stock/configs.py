@@ -1,22 +1,21 @@
 """How the settings of rllib_ppo, rllib_appo and rllib_dqn become RLlib's configs."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from marl.algorithms.native import AppoSettings, DqnSettings, PpoSettings
-    from marl.algorithms.run_spec import RunSpec
+from marl.rllib.stock.settings import AppoSettings, DqnSettings, PpoSettings
+from marl.run_spec import RunSpec
 
 # The most steps that a recurrent model is unrolled for, as in RLlib's own modules.
 SEQUENCE_LENGTH = 20
 
 
-def envs_per_runner(run_spec: "RunSpec") -> int:
+def envs_per_runner(run_spec: RunSpec) -> int:
     """RLlib gives every runner the same number."""
     return math.ceil(run_spec.sampling.num_envs / max(1, run_spec.config.resources.remote_runners))
 
 
-def _shared(config: Any, run_spec: "RunSpec", fragment_length: int) -> Any:
+def _shared(config: Any, run_spec: RunSpec, fragment_length: int) -> Any:
     settings = run_spec.settings
     return config.env_runners(rollout_fragment_length=fragment_length).training(
         lr=settings.lr,
@@ -26,7 +25,7 @@ def _shared(config: Any, run_spec: "RunSpec", fragment_length: int) -> Any:
     )
 
 
-def env_steps_in(run_spec: "RunSpec", fragment_length: int) -> int:
+def env_steps_in(run_spec: RunSpec, fragment_length: int) -> int:
     """The env steps in one fragment from every copy of the game."""
     return (
         fragment_length
@@ -35,7 +34,7 @@ def env_steps_in(run_spec: "RunSpec", fragment_length: int) -> int:
     )
 
 
-def ppo(run_spec: "RunSpec") -> Any:
+def ppo(run_spec: RunSpec) -> Any:
     from ray.rllib.algorithms.ppo import PPOConfig
 
     settings: PpoSettings = run_spec.settings
@@ -55,7 +54,7 @@ def ppo(run_spec: "RunSpec") -> Any:
     )
 
 
-def appo(run_spec: "RunSpec") -> Any:
+def appo(run_spec: RunSpec) -> Any:
     from ray.rllib.algorithms.appo import APPOConfig
 
     settings: AppoSettings = run_spec.settings
@@ -75,7 +74,7 @@ def appo(run_spec: "RunSpec") -> Any:
     )
 
 
-def dqn(run_spec: "RunSpec") -> Any:
+def dqn(run_spec: RunSpec) -> Any:
     from ray.rllib.algorithms.dqn import DQNConfig
 
     settings: DqnSettings = run_spec.settings

@@ -1,11 +1,10 @@
-"""A run's step 0. Training always goes on from a checkpoint, so a new run begins by making one."""
+"""Builds a new run from its config: its description, and the checkpoint of its step 0."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from marl import files
 from marl.algorithms.run_checks import make_run_spec
-from marl.algorithms.run_spec import RunSpec
 from marl.algorithms.teacher import check as check_teacher
 from marl.checkpoints.checkpoint import Checkpoint
 from marl.checkpoints.format import Contents, Policies, Population, Progress, Record
@@ -16,6 +15,7 @@ from marl.envs.teams import Teams
 from marl.errors import UserError, notice
 from marl.models.weights import Weights, arrays_of, new_policy
 from marl.players.seating import Seating, check_players, players_of, seated
+from marl.run_spec import RunSpec
 from marl.training.evaluation_plan import fitted_to_endless, opponents, with_best_metric
 from marl.training.league import anchors
 
@@ -23,7 +23,7 @@ ACTOR: tuple[str, ...] = ("actor.", "action_head.", "decoder.", "log_std")
 ACTOR += ("normalizers.observation.", "normalizers.previous.")
 
 
-def first_checkpoint(
+def new_run(
     config: TrainConfig, game: Game, frozen: Seating | None = None, callbacks: Sequence[object] = ()
 ) -> tuple[RunSpec, Contents]:
     """Check a config against its game, open every player that it names, and make the weights."""

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
+from marl.algorithms.assembly import team_rewards
 from marl.errors import UserError
 from marl.players.seating import Seating
 from marl.rllib.env_runner import EnvCall
@@ -17,9 +18,7 @@ from marl.rollouts.carry_over import spread_copies
 from marl.rollouts.episodes import Episodes
 from marl.rollouts.stepper import GameStepper
 from marl.rollouts.waiting import require_no_waiting
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 # RLlib's agent ids are places in the game's list of agents. It walks sets of them, and the order
 # of a set of names would change from one process to the next.
@@ -42,7 +41,7 @@ class Report:
     failure: Exception | None = None
 
 
-class NativeEnv(MultiAgentEnv):
+class StockEnv(MultiAgentEnv):
     """Shows RLlib the learning agents alone, with observations and actions in their policy's form.
 
     RLlib's episodes are stretches of the game's. Where a learner joins or returns, those in play
@@ -63,7 +62,7 @@ class NativeEnv(MultiAgentEnv):
         self.action_spaces = {seat: spec.action_space for seat, spec in specs.items()}
         self.possible_agents, self.agents = list(specs), list(specs)
         self.report = Report()
-        self._teams = self._run_spec.team_rewards()
+        self._teams = team_rewards(self._run_spec)
         self._stepper: GameStepper | None = None
 
     def open(self, seating: Seating, calls: Sequence[EnvCall], rng: np.random.Generator) -> None:
@@ -184,7 +183,7 @@ class NativeEnv(MultiAgentEnv):
         return result
 
 
-def policies_by_seat(run_spec: "RunSpec") -> dict[int, str]:
+def policies_by_seat(run_spec: RunSpec) -> dict[int, str]:
     """The policy of each learning agent, by its place in the game."""
     owners = {agent: name for name, one in run_spec.policy_specs.items() for agent in one.agents}
     return {seat: owners[a] for seat, a in enumerate(run_spec.game.spec.agents) if a in owners}

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from marl.models.policy import Policy
 from marl.rllib.module import PolicyModule
-from marl.rllib.native.configs import SEQUENCE_LENGTH
+from marl.rllib.stock.configs import SEQUENCE_LENGTH
 
 Batch = Mapping[str, Any]
 

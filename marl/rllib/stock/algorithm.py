@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,22 +13,20 @@ from ray.rllib.algorithms.impala import IMPALA
 from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 
 from marl import seeds
+from marl.algorithms.plugin import plugin_of
 from marl.errors import GameError, UserError, notice
 from marl.models.weights import Arrays
 from marl.rllib.algorithm import MarlAlgorithm
-from marl.rllib.building import module_id
 from marl.rllib.env_runner import EnvCall, SampleRequest
-from marl.rllib.native import state as learner_state
-from marl.rllib.native.bootstrap import KeepBootstrap
-from marl.rllib.native.configs import envs_per_runner
-from marl.rllib.native.env import NativeEnv, Report, policies_by_seat
-from marl.rllib.native.modules import ActorCriticModule, QModule
 from marl.rllib.remote_calls import RUNNER_LOST, RemoteCall
-from marl.rllib.results import Iteration, Metrics
+from marl.rllib.results import Iteration, Metrics, module_id
+from marl.rllib.stock import state as learner_state
+from marl.rllib.stock.bootstrap import KeepBootstrap
+from marl.rllib.stock.configs import envs_per_runner
+from marl.rllib.stock.env import Report, StockEnv, policies_by_seat
+from marl.rllib.stock.modules import ActorCriticModule, QModule
 from marl.rollouts.episodes import concatenate
-
-if TYPE_CHECKING:
-    from marl.algorithms.run_spec import RunSpec
+from marl.run_spec import RunSpec
 
 # How long to wait for Ray to bring a runner back, when none is left.
 RESTART_SECONDS = 120
@@ -45,14 +43,15 @@ METRICS = {
 WARMUP = "num_steps_sampled_before_learning_starts"
 
 
-def native_config(run_spec: "RunSpec") -> Any:
+def stock_config(run_spec: RunSpec) -> Any:
     """The plugin's own RLlib config, on marl's game and networks."""
-    assert run_spec.plugin.rllib is not None
-    config = run_spec.plugin.rllib(run_spec)
-    config.algo_class, config.run_spec = _native_class(config.algo_class), run_spec
+    make = plugin_of(run_spec).rllib
+    assert make is not None
+    config = make(run_spec)
+    config.algo_class, config.run_spec = _stock_class(config.algo_class), run_spec
     ids = {name: module_id(index) for index, name in enumerate(run_spec.policy_specs)}
     modules = {seat: ids[name] for seat, name in policies_by_seat(run_spec).items()}
-    config.environment(NativeEnv, disable_env_checking=True, normalize_actions=False)
+    config.environment(StockEnv, disable_env_checking=True, normalize_actions=False)
     config.env_runners(
         num_envs_per_env_runner=envs_per_runner(run_spec),
         sample_timeout_s=run_spec.config.resources.runner_timeout_seconds,
@@ -66,21 +65,21 @@ def native_config(run_spec: "RunSpec") -> Any:
     )
     if issubclass(config.algo_class, IMPALA):
         config.training(learner_connector=lambda *_, **__: KeepBootstrap())
-    NativeAlgorithm.follow_run_spec(config)
+    StockAlgorithm.follow_run_spec(config)
     return config
 
 
 @functools.cache
-def _native_class(rllib_class: type) -> type:
+def _stock_class(rllib_class: type) -> type:
     # IMPALA's episodes and weights pass through Ray's store, even within one process.
     return type(
         rllib_class.__name__,
-        (NativeAlgorithm, rllib_class),
+        (StockAlgorithm, rllib_class),
         {"needs_ray": issubclass(rllib_class, IMPALA)},
     )
 
 
-class NativeAlgorithm(MarlAlgorithm):
+class StockAlgorithm(MarlAlgorithm):
     """What marl adds to one of RLlib's Algorithm classes, which follows it among the bases."""
 
     @classmethod
@@ -91,9 +90,10 @@ class NativeAlgorithm(MarlAlgorithm):
     @classmethod
     def follow_run_spec(cls, config: Any) -> None:
         run_spec: RunSpec = config.run_spec
-        kind = QModule if run_spec.plugin.head == "q" else ActorCriticModule
-        specs = kind.specs(list(run_spec.policy_specs.values()), run_spec.weight_seeds())
-        config.rl_module(rl_module_spec=specs).environment(env_config={"run_spec": run_spec})
+        kind = QModule if plugin_of(run_spec).head == "q" else ActorCriticModule
+        config.rl_module(rl_module_spec=kind.specs(run_spec)).environment(
+            env_config={"run_spec": run_spec}
+        )
         config.debugging(seed=_learner_seed(run_spec))
 
     def setup(self, config: Any) -> None:
@@ -155,7 +155,7 @@ class NativeAlgorithm(MarlAlgorithm):
         torch.set_num_threads(run_spec.threads)
         # The normalisers move before sampling, so a batch is learned from, and then evaluated and
         # saved, with the statistics that it was played with.
-        epsilon = self.config.get("epsilon") if run_spec.plugin.head == "q" else None
+        epsilon = self.config.get("epsilon") if plugin_of(run_spec).head == "q" else None
         exploration = float(np.interp(self.env_steps, *np.transpose(epsilon))) if epsilon else 0.0
         self._on_learners(partial(_prepare, seen=self._seen, exploration=exploration))
         self._on_runners(_brief, request=self._request())
@@ -227,7 +227,7 @@ class NativeAlgorithm(MarlAlgorithm):
         return list(answers.values())
 
 
-def _learner_seed(run_spec: "RunSpec") -> int:
+def _learner_seed(run_spec: RunSpec) -> int:
     return seeds.integer(run_spec.config.seed, seeds.Stream.LEARNER)
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from marl.exploit import matrix_response as solver
-from marl.exploit.matrix_response import Mixture, best_response, expected_reward
+from marl.exploiting import matrix_response as solver
+from marl.exploiting.matrix_response import Mixture, best_response, expected_reward
 
 RPS = np.array([[0.0, -1, 1], [1, 0, -1], [-1, 1, 0]])
 

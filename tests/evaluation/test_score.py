@@ -10,7 +10,7 @@ from marl.composition import compose
 from marl.envs.game import Game
 from marl.errors import Notice
 from marl.evaluation import scoring
-from marl.exploit.callback import ExploitabilityCallback
+from marl.exploiting.callback import ExploitabilityCallback
 from marl.rollouts.episode_runner import EvaluationRequest
 from marl.training import running
 from marl.training.new_run import new_run

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sharing_games import save_checkpoint
 
 import marl
-from marl.export.export import _paths
+from marl.exporting.export import _paths
 from marl.models.encoders import Mlp
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

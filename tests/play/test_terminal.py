@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from sharing_games import save_checkpoint
 
-from marl.play import keyboard
+from marl.playing import keyboard
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from pathlib import Path
 import pygame
 import pytest
 
-from marl.play import window
-from marl.play.session import HumanSession
+from marl.playing import window
+from marl.playing.session import HumanSession
 
 NOISE = "env.factory=sharing_games:Noise"
 

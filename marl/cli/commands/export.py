@@ -8,7 +8,7 @@ from marl.cli.terminal import print_table
 from marl.command import Command
 from marl.config.validation import Range
 from marl.errors import UserError
-from marl.export import MARK
+from marl.exporting import MARK
 
 DEFAULT_FILE = "policy.onnx"
 
@@ -37,7 +37,7 @@ def run(settings: ExportSettings) -> dict[str, Any]:
     model, output = files.split_output(settings.output, "onnx", settings.onnx, DEFAULT_FILE, MARK)
     if model.suffix.lower() != ".onnx":
         raise UserError(f"onnx={settings.onnx} is no .onnx file. End its name with that.")
-    from marl.export.export import export
+    from marl.exporting.export import export
 
     result = export(
         settings.checkpoint, model, settings.seat, settings.trust, settings.agents, settings.mixture

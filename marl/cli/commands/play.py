@@ -3,11 +3,11 @@
 from typing import Any
 
 from marl.command import Command
-from marl.play.settings import PlaySettings
+from marl.playing.settings import PlaySettings
 
 
 def run(settings: PlaySettings) -> dict[str, Any]:
-    from marl.play.play import play
+    from marl.playing.play import play
 
     return play(settings)
 

@@ -9,9 +9,9 @@ import numpy as np
 import pygame
 
 from marl.errors import UserError
-from marl.play.controls import PULL, Controls
-from marl.play.session import HumanSession
-from marl.play.terminal import say
+from marl.playing.controls import PULL, Controls
+from marl.playing.session import HumanSession
+from marl.playing.terminal import say
 
 # The picture's longer side, and the least width that fits the text.
 SIDE, NARROWEST = 640, 560

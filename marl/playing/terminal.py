@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from marl.envs.game_code import game_code
-from marl.play import keyboard
-from marl.play.session import HumanSession, Step
+from marl.playing import keyboard
+from marl.playing.session import HumanSession, Step
 
 QUIT = ("q", "quit")
 METER_WIDTH = 20

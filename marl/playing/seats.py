@@ -3,8 +3,8 @@
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.errors import UserError, notice
 from marl.evaluation.match import Match, arrange
-from marl.play.settings import PlaySettings
 from marl.players.seating import check_players, seated, without
+from marl.playing.settings import PlaySettings
 
 
 def take_seat(settings: PlaySettings) -> tuple[Match, str]:

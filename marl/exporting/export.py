@@ -9,8 +9,8 @@ from typing import Any
 from marl import files
 from marl.checkpoints.checkpoint import Checkpoint, load
 from marl.errors import UserError
-from marl.export import MARK, conversion
-from marl.export.graph import Move
+from marl.exporting import MARK, conversion
+from marl.exporting.graph import Move
 from marl.players.trained import Trained
 
 

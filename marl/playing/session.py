@@ -10,8 +10,8 @@ from marl import seeds
 from marl.envs.adapters.base import Adapter
 from marl.envs.game_code import game_code
 from marl.evaluation.match import Match
-from marl.play.controls import Controls
 from marl.players.seating import describe
+from marl.playing.controls import Controls
 from marl.rollouts.episodes import Episodes
 from marl.rollouts.stepper import GameStepper
 

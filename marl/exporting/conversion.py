@@ -12,7 +12,7 @@ import torch
 
 from marl import registry
 from marl.errors import UserError
-from marl.export.graph import Move
+from marl.exporting.graph import Move
 
 OPSET = 18
 # How far onnxruntime's numbers may be from torch's, absolutely and relatively.

@@ -9,10 +9,10 @@ import torch
 from marl.envs.game import Game
 from marl.envs.game_code import game_code
 from marl.errors import UserError
-from marl.play.seats import take_seat
-from marl.play.session import HumanSession
-from marl.play.settings import PlaySettings
-from marl.play.terminal import play_in_terminal
+from marl.playing.seats import take_seat
+from marl.playing.session import HumanSession
+from marl.playing.settings import PlaySettings
+from marl.playing.terminal import play_in_terminal
 
 
 def play(settings: PlaySettings) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def play(settings: PlaySettings) -> dict[str, Any]:
         # However the person leaves, the games that they finished still count.
         stack.enter_context(contextlib.suppress(EOFError, KeyboardInterrupt))
         if mode == "rgb_array":
-            from marl.play.window import Window
+            from marl.playing.window import Window
 
             window = stack.enter_context(contextlib.closing(Window(session, settings.fps)))
             window.play(settings.episodes)

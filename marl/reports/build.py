@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,19 @@ from marl import files
 from marl.config import validation
 from marl.errors import UserError, notice
 from marl.evaluation.settings import Watcher, unwatched
-from marl.reports import comparison, conditions, curves, data, figures, matches, privacy, tables
+from marl.reports import comparison, conditions, curves, data, figures, matches, plots, privacy
 from marl.reports.effective import with_defaults
 from marl.reports.final_scores import rescored
 from marl.reports.folder import Folder
-from marl.reports.page import HEAD, Chapter, page
+from marl.reports.page import MARK, Chapter, page
 from marl.reports.runs import FINAL_EPISODES, Run, read_runs
 from marl.reports.settings import ReportSettings
 from marl.reports.study import Study, Task, choose_metric, sort_runs, told_apart
+from marl.reports.tables import rows
+from marl.reports.templating import render
 
 DEFAULT_FILE = "report.html"
-# Every page that marl has written holds this.
-MARK = HEAD.encode()
+TABLES = ("scores.md", "scores.tex")
 LONGEST_FILE_NAME = 100
 
 
@@ -33,7 +34,6 @@ def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, An
     paths = {key: files.output_path(text, key) for key, text in wanted.items() if text is not None}
     paths, folder = {"html": html} | paths, _folder(settings, html)
     study = _study(settings, watch)
-    runs = [run for task in study.tasks for run in task.runs]
     for note in study.notes:
         notice(note)
     chapters = [_chapter(study, task, settings, watch) for task in study.tasks]
@@ -46,15 +46,22 @@ def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, An
     texts["curves"] = curves.as_curves(study)
     compared = {chapter.task.name: chapter.compared for chapter in chapters}
     compared |= {} if overall is None else {"All tasks, normalised": overall}
-    table = {"scores.md": tables.markdown(compared), "scores.tex": tables.latex(compared)}
-    attachments = [
-        *((name, text, None) for name, text in table.items()),
-        ("metrics.csv", texts["csv"], None),
-        ("marl_eval.json", texts["marl_eval"], changed),
-    ]
-    names = [task.name for task in study.tasks]
-    usual = runs[0].name if len(runs) == 1 else " and ".join(names) if len(names) < 3 else "Report"
-    texts["html"], drawings = page(settings.title or usual, study, chapters, overall, attachments)
+    cells = [rows(task, one) for task, one in compared.items()]
+    table = {name: render(name, tasks=cells) for name in TABLES}
+    overall_plots = {} if overall is None else plots.over_tasks(study, overall)
+    texts["html"] = page(
+        study,
+        settings.title,
+        chapters=chapters,
+        overall=overall,
+        overall_plots=overall_plots,
+        attachments=table | {"metrics.csv": texts["csv"], "marl_eval.json": texts["marl_eval"]},
+        remark=changed,
+    )
+    parts = [("overall", overall_plots), *((one.task.name, one.plots) for one in chapters)]
+    drawings = {
+        f"{part} {name}": own[name] for part, own in parts for name in own if name != "curves"
+    }
     beside = {} if folder is None or not drawings else _contents(table, drawings, watch)
     if folder is not None:
         folder.require_free(beside)
@@ -95,7 +102,7 @@ def _folder(settings: ReportSettings, html: Path) -> Folder | None:
         return None
     beside_a_page = settings.folder is True and html.is_file() and MARK in html.read_bytes()
     folder = Folder(path, beside_a_page)
-    folder.require_free(["scores.md", "scores.tex"])
+    folder.require_free(TABLES)
     return folder
 
 
@@ -127,12 +134,11 @@ def _chapter(study: Study, task: Task, settings: ReportSettings, watch: Watcher)
     played.notes[:] = map(files.without_folders, played.notes)
     for note in played.notes:
         notice(note)
-    return Chapter(task, compared, ranked, played)
+    drawn = plots.of_task(study, ranked, compared, played.cross_play)
+    return Chapter(task, compared, ranked, played, drawn)
 
 
-def _contents(
-    texts: Mapping[str, str], drawings: Mapping[str, Callable[[], Any]], watch: Watcher
-) -> dict[str, bytes]:
+def _contents(texts: Mapping[str, str], drawings: plots.Plots, watch: Watcher) -> dict[str, bytes]:
     contents = {name: text.encode() for name, text in texts.items()}
     # LaTeX takes any file name of these characters.
     stems = told_apart([_stem(name)[-LONGEST_FILE_NAME:] for name in drawings])

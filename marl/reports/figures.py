@@ -11,14 +11,15 @@ from dataclasses import dataclass
 
 import matplotlib.style
 import numpy as np
+from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from marl.config.directions import bounds
-from marl.reports.markup import Html, printable
 from marl.reports.study import Method
+from marl.reports.templating import printable
 from marl.stats.aggregates import FEWEST_SEEDS, seed_band
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with grey for its yellow.
@@ -182,11 +183,11 @@ def title_of(key: str) -> str:
 
 
 @_style()
-def svg(figure: Figure) -> Html:
+def svg(figure: Figure) -> Markup:
     out = io.StringIO()
     figure.savefig(out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     text = out.getvalue()
-    return Html(text[text.index("<svg") :])
+    return Markup(text[text.index("<svg") :])
 
 
 @_style()

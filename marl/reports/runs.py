@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,10 @@ class Run:
         """What it is ranked by: the metric's last value, or a fresh evaluation in its place."""
         fresh = self.last(FINAL_SCORE) if metric == SCORE else None
         return self.last(metric) if fresh is None else fresh
+
+
+def logged_keys(runs: Iterable[Run]) -> list[str]:
+    return list(dict.fromkeys(key for run in runs for row in run.rows for key in row))
 
 
 def read_runs(places: Sequence[str]) -> list[Run]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from marl.config.directions import Mode, mode_of, sign
 from marl.errors import unknown
-from marl.reports.runs import AGAINST, CAP, GREEDY, SCORE, Run
+from marl.reports.runs import AGAINST, CAP, GREEDY, SCORE, Run, logged_keys
 
 # These change what a score means, so runs that differ in them are not compared directly.
 GAME_KEYS = ("env.name", "env.factory", "env.id")
@@ -85,6 +85,14 @@ class Study:
     tasks: list[Task]
     notes: list[str]
 
+    @property
+    def runs(self) -> list[Run]:
+        return [run for task in self.tasks for run in task.runs]
+
+    @property
+    def method_names(self) -> list[str]:
+        return list(dict.fromkeys(one.general_name for task in self.tasks for one in task.methods))
+
 
 def sort_runs(runs: Sequence[Run], metric: str | None, mode: Mode | None = None) -> Study:
     metric, notes = choose_metric(runs, metric), list[str]()
@@ -129,7 +137,7 @@ def matters(key: str) -> bool:
 
 
 def choose_metric(runs: Sequence[Run], wanted: str | None) -> str:
-    logged = dict.fromkeys(key for run in runs for row in run.rows for key in row)
+    logged = logged_keys(runs)
     if wanted is not None and wanted not in logged:
         raise unknown("metric", wanted, logged)
     fallbacks = [key for key in logged if key.startswith("return/")]

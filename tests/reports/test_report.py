@@ -15,10 +15,11 @@ from scipy import stats
 from sharing_games import save_checkpoint
 
 import marl
-from marl.reports import comparison, data, tables
+from marl.reports import comparison, data
 from marl.reports.curves import read_curves
 from marl.reports.runs import read_runs
 from marl.reports.study import sort_runs
+from marl.reports.templating import render
 
 
 def study(place="runs"):
@@ -195,9 +196,11 @@ def test_the_table_is_also_markdown_and_latex_and_each_plot_a_pdf(write_run, rep
 @given(st.text("\\{}$&%#_^~|*[]<>`\na "))
 def test_a_name_stays_text_in_both_tables(name):
     commands = r"\\(text[a-z]+\{\}|[&%$#_{}])|\{[\[*]\}"
-    assert not set(re.sub(commands, "", tables.latex_text(name))) & set("\\{}$&%#_^~|*[<>\n")
-    row = MarkdownIt().enable("table").render(f"| a |\n|---|\n| x{tables.markdown_text(name)}x |")
-    shown = html.unescape(re.search("<td>([^<]*)</td>", row)[1])
+    tasks = [[(f"x{name}x", "m", *"1234567", "", "")]]
+    cell = render("scores.tex", tasks=tasks).splitlines()[4].partition(" & m & ")[0]
+    assert not set(re.sub(commands, "", cell)) & set("\\{}$&%#_^~|*[<>\n")
+    table = MarkdownIt().enable("table").render(render("scores.md", tasks=tasks))
+    shown = html.unescape(re.search("<td>([^<]*)</td>", table)[1])
     assert shown == f"x{name}x".replace("\n", "?")
 
 

@@ -1,0 +1,84 @@
+"""Chooses the plots of each part of a report, which go on the page and into PDF files."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from marl.reports import figures
+from marl.reports.figures import COLOURS, Estimate
+from marl.reports.runs import logged_keys
+from marl.reports.study import Method, Study
+
+MOST_PANELS = 6
+# A function that draws each plot, by its name.
+Plots = dict[str, Callable[[], Figure]]
+
+
+def of_task(
+    study: Study,
+    ranked: Sequence[Method],
+    compared: Mapping[str, Any],
+    cross_play: Mapping[str, Any] | None,
+) -> Plots:
+    """The best of `ranked` are drawn. "curves" has all the panels, which also come one by one."""
+    if not (drawn := ranked[: len(COLOURS)]):
+        return {}
+    general = _colours([method.general_name for method in drawn], study)
+    colours = {method.name: general[method.general_name] for method in drawn}
+    panels, curves = _panels(drawn, study.metric), partial(figures.curves, drawn, colours)
+    plots: Plots = {"curves": partial(curves, panels)}
+    plots |= {f"{key} by {along}": partial(curves, [(key, along)]) for key, along in panels}
+    plots |= _ranking(compared, colours, study.metric, {one.name: one.scores for one in drawn})
+    if cross_play is not None:
+        role = "partner" if cross_play["cooperative"] else "opponent"
+        table = np.array(cross_play["table"])
+        plots["cross_play"] = partial(figures.heat_map, cross_play["players"], table, role)
+    return plots
+
+
+def over_tasks(study: Study, compared: Mapping[str, Any]) -> Plots:
+    colours = _colours([method["name"] for method in compared["methods"]], study)
+    return _ranking(compared, colours, "normalised score", {})
+
+
+def _colours(ranked: Sequence[str], study: Study) -> dict[str, str]:
+    """For the best few. A method keeps its colour across tasks, while there are enough."""
+    order = study.method_names if len(study.method_names) <= len(COLOURS) else ranked
+    return {name: COLOURS[order.index(name)] for name in ranked[: len(COLOURS)]}
+
+
+def _panels(methods: Sequence[Method], metric: str) -> list[tuple[str, str]]:
+    logged = logged_keys(run for method in methods for run in method.runs)
+    others = [k for start in ("return/team/", "game/") for k in logged if k.startswith(start)]
+    others = [key for key in others if key.count("/") < 2 or not key.endswith("/episodes")]
+    panels = [(metric, along) for along in ("env_steps", "seconds") if along in logged]
+    return [*panels, *((other, "env_steps") for other in others if other != metric)][:MOST_PANELS]
+
+
+def _ranking(
+    compared: Mapping[str, Any],
+    colours: Mapping[str, str],
+    metric: str,
+    scores: Mapping[str, Sequence[float]],
+) -> Plots:
+    plots: Plots = {}
+    if sum(one["runs"] for one in compared["methods"]) > 1:
+        estimates = [
+            Estimate(name, one["iqm"], one["ci95"], colours[name], scores.get(name, ()))
+            for one in compared["methods"]
+            if (name := one["name"]) in colours
+        ]
+        plots["iqm"] = partial(figures.intervals, estimates, figures.title_of(metric))
+    label = "{of} beats {over}: {probability:.2f}"
+    chances = [
+        Estimate(label.format(**one), one["probability"], one["ci95"], colours[one["of"]])
+        for one in compared["improvements"]
+        if one["of"] in colours and one["over"] in colours
+    ]
+    if chances:
+        title = "Probability of improvement"
+        plots["improvement"] = partial(figures.intervals, chances, title, chances=True)
+    return plots

@@ -77,7 +77,7 @@ class Checkpoint:
     def game(self) -> Game:
         if self.env.name and not self.env.factory:
             reading.require_plugin(self.path, "env", str(self.env.name))
-        return Game(self.env, recorded_teams=self.contents.record.game_teams)
+        return Game(self.env, self.contents.record.game_teams, self.contents.record.tolerant)
 
     @property
     def frozen(self) -> Seating:

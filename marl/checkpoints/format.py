@@ -54,6 +54,7 @@ class RunInfo:
         teams: The learning agents of each team.
         game_teams: All the agents of each, and how the teams are known.
         score: The metric that `checkpoints.best` names, if it was measured at this step.
+        tolerant: It began before some faults of a game were refused, and goes on despite them.
     """
 
     config: dict[str, Any]
@@ -63,6 +64,7 @@ class RunInfo:
     progress: Progress
     score: float | None
     population: Population
+    tolerant: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,7 @@ def manifest(written: Stored) -> Stored:
     if version < 3:
         # Only the learners were listed. However their teams were found, the run keeps them.
         written["game_teams"] = {"members": written["teams"], "source": "declared"}
+        written["tolerant"] = True
     return written | {
         "format_version": FORMAT_VERSION,
         "config": config(written["config"], version),

@@ -31,8 +31,8 @@ class Faults:
     """The reporter of one game's faults, which gives each kind of warning once.
 
     Attributes:
-        tolerant: The game is a checkpoint's, which must go on working: what can be played at all
-            is only warned of.
+        tolerant: The game is that of a run from before these checks, which must go on working:
+            what can be played at all is only warned of.
         warnings: Those given so far.
     """
 

@@ -35,14 +35,16 @@ from marl.errors import UserError, notice
 class Game:
     """The maker of envs for one `EnvConfig`. It can be sent to a remote runner.
 
-    A checkpoint's game is given its `recorded_teams`. It keeps them, and faults that leave it
-    playable are then only warned of.
+    A checkpoint's game is given its `recorded_teams`, and keeps them. If it is `tolerant`, faults
+    that leave it playable are only warned of.
 
     Attributes:
         faults: Reports what is wrong with it.
     """
 
-    def __init__(self, config: EnvConfig, recorded_teams: Teams | None = None) -> None:
+    def __init__(
+        self, config: EnvConfig, recorded_teams: Teams | None = None, tolerant: bool = False
+    ) -> None:
         chosen = {"env.factory": config.factory, "env.id": config.id, "env=NAME": config.name}
         given = [key for key, name in chosen.items() if name]
         if not given:
@@ -50,7 +52,7 @@ class Game:
         if len(given) > 1:
             raise UserError(f"{given[1]} and {given[0]} both choose a game. Give only one.")
         self.name, self.config = str(chosen[given[0]]), config
-        self.faults = Faults(tolerant=recorded_teams is not None)
+        self.faults = Faults(tolerant)
         self._recorded_teams, self._folder = recorded_teams or Teams(), Path.cwd()
         # Each process imports the plugin for itself, unless it was handed over in Python.
         self._object = registry.objects.get(self.name)

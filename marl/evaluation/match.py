@@ -37,7 +37,8 @@ def choose_game(saved: Checkpoint | None, changes: Mapping[str, Any]) -> Game:
         config = validation.build(EnvConfig, merged, "env")
         # With other arguments it may be another game, of which the run's teams say nothing.
         same = (config.kwargs, config.wrappers) == (saved.env.kwargs, saved.env.wrappers)
-        return Game(config, saved.contents.record.game_teams if same else Teams())
+        record = saved.contents.record
+        return Game(config, record.game_teams if same else Teams(), record.tolerant)
     game = Game(given)
     if given.controller is None and saved.env.name in game.plugin.controllers:
         return Game(replace(given, controller=saved.env.name))

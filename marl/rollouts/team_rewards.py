@@ -133,9 +133,10 @@ class TeamRewards:
                 )
 
     def _require_no_cut(self, env: BatchedEnv, left: np.ndarray) -> None:
-        cut = env.truncated & ~env.terminated & env.done[:, None]
+        cut, staying = env.truncated & ~env.terminated, env.alive & ~env.done[:, None]
         for one in self._sharing if cut.any() else ():
-            if (orphans := left[:, one.learners] & cut[:, one.team].any(1, keepdims=True)).any():
+            team_cut = cut[:, one.team].any(1) & ~staying[:, one.team].any(1)
+            if (orphans := left[:, one.learners] & team_cut[:, None]).any():
                 raise UserError(
                     f"{_first(env, one, orphans)} has left a turn-based game, and nothing can "
                     "estimate what its team would have earned after the time limit. "

@@ -15,7 +15,9 @@ from marl.errors import Notice
 
 
 def game_of(make, recorded_teams=None, **config):
-    return Game(EnvConfig(factory=registry.register(make), **config), recorded_teams)
+    """With `recorded_teams`, it is the game of an earlier release's run."""
+    env = EnvConfig(factory=registry.register(make), **config)
+    return Game(env, recorded_teams, tolerant=recorded_teams is not None)
 
 
 def lamps(**changes):

@@ -17,7 +17,12 @@ from .algorithms.q_learning.learner import VDNLearner as VDNLearner
 from .algorithms.q_learning.settings import QMIXSettings as QMIXSettings
 from .algorithms.q_learning.settings import QSettings as QSettings
 from .algorithms.replay.batch import ReplayBatch as ReplayBatch
+from .api import check as check
 from .api import evaluate as evaluate
+from .api import exploit as exploit
+from .api import export as export
+from .api import list as list
+from .api import play as play
 from .api import report as report
 from .api import resume as resume
 from .api import rllib_config as rllib_config

@@ -20,8 +20,10 @@ class Command:
         run: Does the work for those settings, prints for the person, and returns the result that
             `output=FILE` writes as JSON. Raises `UserError` for bad input. A result with
             `"ok": False` makes the exit status 1.
+        show: Prints that result, for a `run` that leaves it to this.
     """
 
     summary: str
     settings: type
-    run: Callable[[Any], Mapping[str, Any]]
+    run: Callable[..., Mapping[str, Any]]
+    show: Callable[[Any], None] | None = None

@@ -130,6 +130,16 @@ def without_folders(text: str) -> str:
     return ABSOLUTE.sub(lambda path: path[0].rstrip("/").rpartition("/")[2], text)
 
 
+def printable(text: object) -> str:
+    """Control characters in a name are not obeyed."""
+    return "".join(c if c.isprintable() else "?" for c in str(text))
+
+
+def spreadsheet_text(name: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, and some also split at a semicolon."""
+    return re.sub(r"""(^|;)(?=[\s"]*[=+\-@])""", r"\1'", printable(name))
+
+
 def leads_out(path: Path, folder: Path) -> bool:
     """Whether a path that seems to be in a folder goes elsewhere, through a link."""
     return not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

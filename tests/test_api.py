@@ -1,5 +1,7 @@
 """The Python functions, and the examples of docs/python.md and docs/config.md."""
 
+import io
+import json
 import re
 import runpy
 import shlex
@@ -151,3 +153,39 @@ def test_a_list_is_swept_unless_the_setting_is_a_list():
     assert written_as_sweep([8, 8], "model.hidden") == "[8,8]"
     assert written_as_sweep([[8], [4, 4]], "model.hidden") == "[8],[4,4]"
     assert written_as_sweep("interval(0,1)", "algorithm.gamma") == "interval(0,1)"
+
+
+def test_every_command_is_a_function_and_stays_one():
+    import marl.exploiting.exploit
+    import marl.exporting.export
+    import marl.playing.play
+
+    for name in set(registry.built_in("command")) - {"rps"}:
+        assert callable(getattr(marl, name)), name
+
+
+def test_a_function_gives_what_its_command_writes_and_prints_nothing(result_of, capsys):
+    words = ["env=rps", "players.player_0=rock"]
+    found, installed = marl.exploit(words, output="found.json"), marl.list()
+    assert capsys.readouterr().out == ""
+    assert found["exploitability"] == 1
+    assert json.loads(Path("found.json").read_text()) == result_of("exploit", *words)
+    assert installed == result_of("list")
+
+
+def test_a_game_that_is_an_object_can_be_checked():
+    from tiny_games import Cue
+
+    assert marl.check(env=lambda: Cue(), steps=20)["ok"]
+
+
+def test_a_policy_is_exported_from_python():
+    (model,) = marl.export("trained:rps", seat="player_0", onnx="rps.onnx")["models"]
+    assert Path(model["path"]).samefile("rps.onnx")
+
+
+def test_a_person_plays_from_python(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("paper\n" * 3))
+    game = {"name": "rps", "kwargs": {"max_cycles": 3}}
+    result = marl.play(env=game, seat="player_0", players={"player_1": "rock"}, episodes=1)
+    assert result["returns"] == {"player_0": [3], "player_1": [-3]}

@@ -1,1 +1,1 @@
-"""The command line, and all of Hydra."""
+"""The commands, and the command line that runs them."""

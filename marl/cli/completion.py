@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from hydra.core.plugins import Plugins
@@ -80,12 +80,5 @@ def _keys(words: list[str]) -> Iterator[str]:
     if "overrides" in keys:
         yield from (f"{group}=" for group in GROUPS)
         chosen = [w for w in words if w.partition("=")[0] in GROUPS and "," not in w]
-        yield from _dotted(resolved(composing.composed(chosen)))
-
-
-def _dotted(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in config.items():
-        if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{key}.") if value else [f"{prefix}{key}."]
-        else:
-            yield f"{prefix}{key}="
+        for key, value in validation.flat(resolved(composing.composed(chosen))).items():
+            yield f"{key}." if value == {} else f"{key}="

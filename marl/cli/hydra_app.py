@@ -8,14 +8,13 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import yaml
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from marl import files
 from marl.composition import command_line, composing
+from marl.composition.hydra_internals import Hydra, get_args_parser
 from marl.composition.loader import Loader
 from marl.config import validation
 from marl.config.training import TrainConfig

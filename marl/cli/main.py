@@ -3,20 +3,13 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from marl import files, overwriting, registry
+from marl import registry
 from marl.cli import help, terminal
 from marl.command import Command
-from marl.config import validation
 from marl.errors import GameError, Interrupted, UserError, unknown
 
 HELP = ("-h", "--help")
-
-
-@dataclass(frozen=True)
-class Output:
-    output: str | None = None
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -73,19 +66,6 @@ def _dispatch(words: list[str]) -> int:
     if set(HELP) & set(words):
         print(help.usage(name, command))
         return 0
-    with overwriting.command(words):
-        return _run(command, words)
+    from marl.cli.execution import execute
 
-
-def _run(command: Command, words: list[str]) -> int:
-    from marl.config.overrides import key_of, settings_from
-
-    # A command that writes a file of its own kind takes `output` itself.
-    shared = "output" not in validation.keys(command.settings)
-    ours = [word for word in words if shared and key_of(word) == "output"]
-    output = settings_from(Output, ours).output
-    path = None if output is None else files.output_path(output, "output")
-    result = command.run(settings_from(command.settings, [w for w in words if w not in ours]))
-    if path is not None:
-        files.write_json(path, result)
-    return 1 if result.get("ok") is False else 0
+    return 1 if execute(command, words, show=True).get("ok") is False else 0

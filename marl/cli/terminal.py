@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from marl.errors import Notice
+from marl.files import printable
 
 
 @contextlib.contextmanager
@@ -27,11 +28,6 @@ def showing_notices() -> Iterator[None]:
         warnings.simplefilter("always", Notice)
         warnings.showwarning = show
         yield
-
-
-def printable(text: object) -> str:
-    """Control characters in a name are not obeyed."""
-    return "".join(c if c.isprintable() else "?" for c in str(text))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from hydra._internal.utils import get_args_parser
-
 from marl import references
+from marl.composition.hydra_internals import get_args_parser
 from marl.errors import UserError
 
 
@@ -17,8 +16,6 @@ def parse(words: Sequence[str]) -> Namespace:
     Flags may stand anywhere among the overrides.
     """
     words = [references.exported(word) for word in words]
-    if not any(word.startswith("-") for word in words):
-        return Namespace(**vars(get_args_parser().parse_args([])) | {"overrides": list(words)})
     parser = get_args_parser()
     parser.error, parser.usage = _refuse, "marl"  # type: ignore[method-assign]
     # The value of --info may be left out, so an override must not be taken for it.

@@ -12,20 +12,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
-from hydra.core.plugins import Plugins
-from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from marl import registry
-from marl.composition import defaults, experiments
+from marl.composition import defaults, experiments, hydra_internals
 from marl.composition.sources import (
     BASE_CONFIG,
     GROUPS,
@@ -46,17 +40,11 @@ REQUEUES = 1000
 UNTRUSTED = "The stored overrides may run code, through {}. If you trust them, add trust=true."
 
 
-class Loader(ConfigLoaderImpl):
+class Loader(hydra_internals.ConfigLoader):
     """Composes the configs of one command line."""
 
     def __init__(self, line: Namespace, trusted: bool = True) -> None:
-        if version.getbase() in (None, version._UNSPECIFIED_):
-            version.setbase("1.3")
-        setup_globals()
-        Plugins.instance()
-        SourcesRegistry.instance().register(PluginSource)
-        SourcesRegistry.instance().register(FolderSource)
-        path = create_config_search_path("pkg://marl_conf")
+        path = hydra_internals.search_path("pkg://marl_conf", PluginSource, FolderSource)
         if line.config_dir:
             # A train.yaml there replaces marl's only if --config-name asks for it.
             add = path.prepend if line.config_name else path.append
@@ -66,7 +54,7 @@ class Loader(ConfigLoaderImpl):
         super().__init__(path)
         self.config_name: str = line.config_name or BASE_CONFIG
         self._trusted = trusted
-        self._written: list[str] = []
+        self.written = []
 
     def load_configuration(
         self,
@@ -78,7 +66,7 @@ class Loader(ConfigLoaderImpl):
     ) -> DictConfig:
         one_job = run_mode == RunMode.RUN
         words = [read_override(word, sweeping=not one_job) for word in overrides]
-        self._written = list(overrides)
+        self.written = list(overrides)
         searches = self.config_name != BASE_CONFIG or any(one.is_hydra_override() for one in words)
         if searches and not self._trusted:
             raise UserError(UNTRUSTED.format("Hydra's own settings"))
@@ -91,7 +79,7 @@ class Loader(ConfigLoaderImpl):
             self._check_own_keys(config, words)
             _fill_in(config, with_game=one_job)
         timeouts = "max_num_timeout"
-        if timeouts in config.hydra.launcher and timeouts not in "".join(self._written):
+        if timeouts in config.hydra.launcher and timeouts not in "".join(self.written):
             config.hydra.launcher[timeouts] = REQUEUES
         return config
 
@@ -107,12 +95,6 @@ class Loader(ConfigLoaderImpl):
         if not lines and self.config_name == BASE_CONFIG:
             return self.repository.get_group_options(group)
         return self.get_group_options(group, config_name=self.config_name, overrides=lines)
-
-    def _load_single_config(self, default: Any, repo: Any) -> Any:
-        loaded = super()._load_single_config(default, repo)
-        if not loaded.is_schema_source:
-            self._written.append(str(loaded.config))
-        return loaded
 
     def _for_hydra(self, words: Sequence[Override], one_job: bool) -> list[str]:
         """Overrides that need no `+` for a key of marl's, and take a path for an option."""
@@ -168,7 +150,7 @@ class Loader(ConfigLoaderImpl):
         }
         data = _unresolved(config)
         for key in (str(key) for key in data if key not in SECTIONS):
-            if re.search(rf"\$\{{[^}}]*\b{re.escape(key)}\b", "".join(self._written)):
+            if re.search(rf"\$\{{[^}}]*\b{re.escape(key)}\b", "".join(self.written)):
                 continue
             # A lone value in an experiment is more likely a setting in the wrong place.
             stray = self.config_name == BASE_CONFIG and not isinstance(data[key], dict)
@@ -245,8 +227,11 @@ def _record(hydra: DictConfig, words: Sequence[Override]) -> None:
     """Hydra's sweeper and its folder names get the overrides as they were typed."""
     task = [one for one in words if not one.is_hydra_override()]
     hydra.overrides.task = [one.input_line for one in task]
-    style: Any = hydra.job.config.override_dirname
-    hydra.job.override_dirname = get_overrides_dirname(task, **style)
+    style = hydra.job.config.override_dirname
+    named = sorted(
+        str(one.input_line) for one in task if one.key_or_group not in style.exclude_keys
+    )
+    hydra.job.override_dirname = style.item_sep.join(named).replace("=", style.kv_sep)
 
 
 def _fill_in(config: DictConfig, with_game: bool) -> None:

@@ -8,13 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.object_type import ObjectType
 from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 
 from marl import registry
-from marl.composition import experiments, yaml_files
+from marl.composition import experiments, hydra_internals, yaml_files
 from marl.config import validation
 from marl.config.training import TrainConfig
 
@@ -62,7 +61,7 @@ class PluginSource(ConfigSource):
         return ConfigResult(self.provider, self.full_path(), config, {"package": package})
 
 
-class FolderSource(FileConfigSource):
+class FolderSource(hydra_internals.FileSource):
     """The folder that `--config-dir` names. Its files may be written as experiments are."""
 
     @staticmethod
@@ -70,8 +69,7 @@ class FolderSource(FileConfigSource):
         return "folder"
 
     def load_config(self, config_path: str) -> ConfigResult:
-        path = Path(self.path, self._normalize_file_name(config_path))
-        header = self._get_header_dict(yaml_files.text_of(path))
+        path, header = self.file_and_header(config_path)
         if config_path.startswith("experiment/"):
             content, header = _experiment(path), {"package": "_global_"}
         else:

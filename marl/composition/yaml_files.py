@@ -1,5 +1,7 @@
 """Reads YAML files as people save them, and names the line of a fault."""
 
+import contextlib
+import io
 from pathlib import Path
 from typing import Any
 
@@ -19,34 +21,39 @@ def locate(path: Path, key: str) -> str | None:
     return f"{path}{line}" if line else None
 
 
-def text_of(path: Path) -> str:
+def read(path: Path) -> bytes:
     try:
         data = path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise UserError(f"{path} is over {MAX_BYTES:,} bytes. Is it a config?")
-    try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
-        raise UserError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+    return data
+
+
+def text_of(path: Path) -> str:
+    """As PyYAML decodes it, for the comments that it drops. `load` says why a file has none."""
+    with contextlib.suppress(yaml.YAMLError):
+        return (data := read(path)).decode(next(yaml.scan(data)).encoding).removeprefix("\ufeff")
+    return ""
 
 
 def load(path: Path) -> dict[str, Any]:
     """A file's keys, with their interpolations unresolved."""
-    text = text_of(path)
+    data = read(path)
     try:
-        if not isinstance(yaml.compose(text, yaml.SafeLoader), yaml.MappingNode):
+        if not isinstance(yaml.compose(data, yaml.SafeLoader), yaml.MappingNode):
             raise UserError(f"{path}, line 1: a config is `key: value` lines, and this has none.")
-        content: Any = OmegaConf.to_container(OmegaConf.create(text))
+        content: Any = OmegaConf.to_container(OmegaConf.load(io.BytesIO(data)))
         content = references.each_text(content, references.exported)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"{path}, line {line}: {error.problem}. Fix the YAML there.") from None
     except yaml.reader.ReaderError as error:
-        line = text[: error.position].count("\n") + 1
-        raise UserError(f"{path}, line {line}: {error.reason}. Save it as UTF-8 text.") from None
+        # The position counts bytes where they are no text, and otherwise characters.
+        line = data[: error.position].count(b"\n") + 1
+        where = f"line {line}" if error.encoding == "utf-8" else f"position {error.position + 1}"
+        raise UserError(f"{path}, {where}: this is not UTF-8 text. Save it as that.") from None
     except (OmegaConfBaseException, RecursionError, ValueError) as error:
         where = _line_of(path, getattr(error, "full_key", None) or "")
         raise UserError(f"{path}{where}: {str(error).splitlines()[0]}. Fix it there.") from None
@@ -57,7 +64,7 @@ def load(path: Path) -> dict[str, Any]:
 
 def _line_of(path: Path, key: str) -> str:
     try:
-        node = yaml.compose(text_of(path), yaml.SafeLoader)
+        node = yaml.compose(read(path), yaml.SafeLoader)
     except (RecursionError, yaml.YAMLError, UserError):
         return ""
     line = 0

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -28,16 +28,9 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def dotted(config: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def dotted(config: Mapping[Any, Any]) -> Iterable[tuple[str, Any]]:
     """The keys and values of a nested or dotted dict, as overrides have them."""
-    for name, value in config.items():
-        key = f"{prefix}{name}"
-        # Inside one of the game's arguments, a dot is part of the name.
-        dots = "env.kwargs." not in key
-        if isinstance(value, Mapping) and value and all(_is_key(one, dots) for one in value):
-            yield from dotted(value, f"{key}.")
-        else:
-            yield key, value
+    return validation.flat(config, enters=_holds_keys).items()
 
 
 def written(value: Any, key: str) -> str:
@@ -62,9 +55,10 @@ def written(value: Any, key: str) -> str:
     )
 
 
-def _is_key(name: Any, dots: bool) -> bool:
-    pattern = r"[A-Za-z_][\w.]*" if dots else r"[A-Za-z_]\w*"
-    return type(name) is str and bool(re.fullmatch(pattern, name, re.ASCII))
+def _holds_keys(key: str, section: Mapping[Any, Any]) -> bool:
+    # Inside one of the game's arguments, a dot is part of the name.
+    pattern = r"[A-Za-z_]\w*" if "env.kwargs." in key else r"[A-Za-z_][\w.]*"
+    return all(type(name) is str and re.fullmatch(pattern, name, re.ASCII) for name in section)
 
 
 def text_keys(settings: type) -> set[str]:

@@ -116,12 +116,18 @@ def defaults(kind: Any) -> dict[str, Any]:
     }
 
 
-def flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A nested config by its dotted keys."""
+def flat(
+    config: Mapping[Any, Any],
+    prefix: str = "",
+    enters: Callable[[str, Mapping[Any, Any]], bool] = lambda key, section: True,
+    spelt: Callable[[Any], str] = str,
+) -> dict[str, Any]:
+    """A nested config by its dotted keys. A section that is empty, or not entered, is a value."""
     found: dict[str, Any] = {}
     for name, value in config.items():
-        nested = isinstance(value, Mapping) and value
-        found |= flat(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value}
+        key = prefix + spelt(name)
+        nested = isinstance(value, Mapping) and value and enters(key, value)
+        found |= flat(value, f"{key}.", enters, spelt) if nested else {key: value}
     return found
 
 

@@ -119,9 +119,9 @@ def is_changeable(key: str) -> bool:
 
 def _read(path: Path) -> dict[str, Any]:
     """By the library that wrote it, so that what is unedited reads back the same."""
-    text = yaml_files.text_of(path)
+    saved = yaml_files.read(path)
     try:
-        data = yaml.safe_load(text)
+        data = yaml.safe_load(saved)
     except (yaml.YAMLError, RecursionError, ValueError):
         data = None
     # That raises the error which names the line.

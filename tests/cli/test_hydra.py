@@ -170,3 +170,9 @@ def test_cfg_and_info_show_without_training(cli, monkeypatch, caplog):
     assert "algorithm/mappo" in cli("train", "--info", "env=rps", "algorithm=mappo").out
     assert "marl_conf" in cli("train", "--info", "searchpath").out
     assert not list(Path().iterdir())
+
+
+def test_one_file_imports_the_private_parts_of_hydra():
+    sources = Path(registry.__file__).parent.rglob("*.py")
+    users = [path.name for path in sources if "hydra._" in path.read_text("utf-8")]
+    assert users == ["hydra_internals.py"]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import marl
+from marl import progress
 from marl.checkpoints.player_loader import PlayerLoader
-from marl.cli import progress
 from marl.errors import Notice
 from marl.evaluation import recording, video
 from marl.evaluation.match import arrange

@@ -29,7 +29,10 @@ def run(settings: CheckSettings) -> dict[str, Any]:
     from marl.envs.check.checks import check
     from marl.envs.game import Game
 
-    result = check(Game(settings.env), settings.steps, settings.seed)
+    return check(Game(settings.env), settings.steps, settings.seed)
+
+
+def show(result: dict[str, Any]) -> None:
     for finding in result["findings"]:
         lines = [finding["detail"], *([f"Fix: {finding['fix']}"] if finding["fix"] else [])]
         text = textwrap.indent("\n".join(lines), " " * 22).lstrip()
@@ -37,7 +40,6 @@ def run(settings: CheckSettings) -> dict[str, Any]:
     for kind, rate in result["env_steps_per_second"].items():
         print(f"{'speed':<8}{kind:<14}{rate:,.0f} env steps a second, with no policy")
     print(f"{result['env']} {'keeps' if result['ok'] else 'breaks'} the contract.")
-    return result
 
 
-command = Command("Check that a game keeps the plugin contract", CheckSettings, run)
+command = Command("Check that a game keeps the plugin contract", CheckSettings, run, show)

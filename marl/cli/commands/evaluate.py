@@ -1,31 +1,24 @@
 """`marl evaluate`."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from marl import files
-from marl.cli.progress import progress_bar
 from marl.cli.terminal import print_table, with_interval
 from marl.command import Command
 from marl.errors import UserError
 from marl.evaluation.settings import EvaluateSettings
+from marl.progress import counting
 
 
-@dataclass(frozen=True)
-class Settings(EvaluateSettings):
-    __doc__ = EvaluateSettings.__doc__
-
-    output: str | None = None
-    """A file for the result as JSON."""
-
-
-def run(settings: Settings) -> dict[str, Any]:
+def run(settings: EvaluateSettings, progress: bool = True) -> dict[str, Any]:
     from marl.evaluation.evaluate import evaluate
 
-    output = None if settings.output is None else files.output_path(settings.output, "output")
-    failures: list[str] = []
-    with progress_bar() as watch:
-        result = evaluate(settings, watch, failures.append)
+    lost: list[str] = []
+    with counting(progress) as watch:
+        result = evaluate(settings, watch, lost.append)
+    return result | ({"lost_files": lost} if lost else {})
+
+
+def show(result: dict[str, Any]) -> None:
     played = f"{result['episodes']:,} episodes, with 95% intervals"
     if result["cut_short"]:
         played += f"; {result['cut_short']:,} were cut short"
@@ -52,12 +45,9 @@ def run(settings: Settings) -> dict[str, Any]:
     print_table(("metric", "mean", "episodes"), means)
     for kind, path in result["files"].items():
         print(f"\nThe {kind} is {path}")
-    if output is not None:
-        files.write_json(output, result)
     # The numbers are shown and saved before a file that could not be made is reported.
-    if failures:
-        raise UserError("\n".join(failures))
-    return result
+    if "lost_files" in result:
+        raise UserError("\n".join(result["lost_files"]))
 
 
-command = Command("Play episodes, and report returns with intervals", Settings, run)
+command = Command("Play episodes, and report returns with intervals", EvaluateSettings, run, show)

@@ -42,6 +42,12 @@ def run(settings: ExportSettings) -> dict[str, Any]:
     result = export(
         settings.checkpoint, model, settings.seat, settings.trust, settings.agents, settings.mixture
     )
+    if output is not None:
+        files.write_json(output, result)
+    return result
+
+
+def show(result: dict[str, Any]) -> None:
     for one in result["models"]:
         rows = [
             (f"  {side.removesuffix('s')} {name}", form)
@@ -49,9 +55,6 @@ def run(settings: ExportSettings) -> dict[str, Any]:
             for name, form in one[side].items()
         ]
         print_table((one["path"], f"plays {', '.join(one['agents'])}"), rows)
-    if output is not None:
-        files.write_json(output, result)
-    return result
 
 
-command = Command("Write a checkpoint's policies as ONNX", ExportSettings, run)
+command = Command("Write a checkpoint's policies as ONNX", ExportSettings, run, show)

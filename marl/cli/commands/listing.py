@@ -17,7 +17,7 @@ def run(settings: ListSettings) -> dict[str, Any]:
     from marl.checkpoints import finding
     from marl.composition import experiments
 
-    found = {
+    return {
         "envs": registry.names("env"),
         "algorithms": registry.names("algorithm"),
         "models": registry.names("model"),
@@ -25,9 +25,11 @@ def run(settings: ListSettings) -> dict[str, Any]:
         "experiments": sorted(experiments.available()),
         "trained": sorted(finding.shipped()),
     }
-    for kind, names in found.items():
+
+
+def show(result: dict[str, Any]) -> None:
+    for kind, names in result.items():
         print(f"{kind}:\n{textwrap.indent(textwrap.fill(' '.join(names), 96), '  ')}")
-    return found
 
 
-command = Command("List what is installed", ListSettings, run)
+command = Command("List what is installed", ListSettings, run, show)

@@ -1,42 +1,25 @@
 """`marl sweep`."""
 
 import json
-import sys
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 from marl import files
 from marl.cli import terminal
-from marl.cli.progress import progress_bar
 from marl.command import Command
+from marl.progress import counting
 from marl.sweeps.settings import SweepSettings
 
 
-def run(settings: SweepSettings) -> dict[str, Any]:
+def run(settings: SweepSettings, progress: bool = True) -> dict[str, Any]:
     from marl.sweeps import running
 
-    with _bar() as watch:
-        result = running.sweep(settings, watch)
-    return _announce(result)
+    # A log has a line for each run that ends.
+    with counting(progress, "Runs", logged=False) as watch:
+        return running.sweep(settings, watch)
 
 
-def resume(folder: Path, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`marl resume` for a sweep's folder."""
-    from marl.sweeps import running
-
-    with _bar() as watch:
-        result = running.resume(folder, changes, watch)
-    return _announce(result)
-
-
-def _bar() -> AbstractContextManager[Callable[..., None]]:
-    """A log needs none: it has a line for each run that ends."""
-    return progress_bar("Runs") if sys.stdout.isatty() else nullcontext(lambda done, total: None)
-
-
-def _announce(result: dict[str, Any]) -> dict[str, Any]:
+def show(result: dict[str, Any]) -> None:
     best, trials = result["best"], result["trials"]
     rows = [
         [
@@ -52,7 +35,6 @@ def _announce(result: dict[str, Any]) -> dict[str, Any]:
     print(f"\nThe sweep is in {result['path']}")
     print(f"Rerun the best: {best['command']}")
     print(f"or: marl train {files.shell_word('experiment', best['experiment'])}")
-    return result
 
 
 def _text(value: Any) -> str:
@@ -68,4 +50,4 @@ def _score(trial: Mapping[str, Any]) -> str:
     return text
 
 
-command = Command("Search hyperparameters on Ray Tune", SweepSettings, run)
+command = Command("Search hyperparameters on Ray Tune", SweepSettings, run, show)

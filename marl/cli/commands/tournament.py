@@ -2,17 +2,21 @@
 
 from typing import Any
 
-from marl.cli.progress import progress_bar
-from marl.cli.terminal import print_table, printable, with_interval
+from marl.cli.terminal import print_table, with_interval
 from marl.command import Command
 from marl.evaluation.settings import TournamentSettings
+from marl.files import printable
+from marl.progress import counting
 
 
-def run(settings: TournamentSettings) -> dict[str, Any]:
+def run(settings: TournamentSettings, progress: bool = True) -> dict[str, Any]:
     from marl.evaluation.tournament.tournament import tournament
 
-    with progress_bar() as watch:
-        result = tournament(settings, watch)
+    with counting(progress) as watch:
+        return tournament(settings, watch)
+
+
+def show(result: dict[str, Any]) -> None:
     names = result["players"]
     print(f"{result['env']}: {len(names)} players, {result['episodes']:,} episodes a seating")
     if cut := result["cut_short"]:
@@ -36,7 +40,6 @@ def run(settings: TournamentSettings) -> dict[str, Any]:
         _print_gaps(result)
     else:
         _print_ratings(result)
-    return result
 
 
 def _print_grid(title: str, played: dict[str, str], table: list[list[float]]) -> None:
@@ -82,4 +85,4 @@ def _print_gaps(result: dict[str, Any]) -> None:
         print("\nOn average these players do better with themselves than with each other.")
 
 
-command = Command("Play everyone against everyone, and rate them", TournamentSettings, run)
+command = Command("Play everyone against everyone, and rate them", TournamentSettings, run, show)

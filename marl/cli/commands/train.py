@@ -2,13 +2,10 @@
 
 import gc
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from marl import files
 from marl.command import Command
-
-if TYPE_CHECKING:
-    from marl.training.running import Run
 
 
 @dataclass(frozen=True)
@@ -37,15 +34,16 @@ def run(settings: TrainSettings) -> dict[str, Any]:
         result = hydra_app.run(settings.overrides)
     finally:
         gc.enable()
-    return result if isinstance(result, dict) else announce(result)
+    return result if isinstance(result, dict) else vars(result)
 
 
-def announce(run: "Run") -> dict[str, Any]:
-    if (score := run.metrics.get("evaluation/score")) is not None:
+def show(result: dict[str, Any]) -> None:
+    if "metrics" not in result:  # A multirun, --cfg and --info have printed their own.
+        return
+    if (score := result["metrics"].get("evaluation/score")) is not None:
         print(f"Evaluation score: {score:.3f}")
-    print(f"The run is in {run.path}")
-    print(f"Next: marl evaluate {files.shell_word('checkpoint', run.path)}")
-    return vars(run)
+    print(f"The run is in {result['path']}")
+    print(f"Next: marl evaluate {files.shell_word('checkpoint', result['path'])}")
 
 
-command = Command("Train agents on a game", TrainSettings, run)
+command = Command("Train agents on a game", TrainSettings, run, show)

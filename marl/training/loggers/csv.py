@@ -9,8 +9,6 @@ from marl.training.active_run import ActiveRun
 from marl.training.callback import Callback, Metrics
 
 NAME = "metrics.csv"
-# A spreadsheet takes a cell that starts with one of these for a formula.
-FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 class CSVLogger(Callback):
@@ -35,7 +33,7 @@ class CSVLogger(Callback):
         done = run.env_steps if logged else run.env_steps - bool(run.line)
         rows = [row for row in run_folder.read_metrics(run.path) if row["env_steps"] <= done]
         self._columns = dict.fromkeys(name for row in rows for name in row)
-        header = [f"'{name}" if name.startswith(FORMULA) else name for name in self._columns]
+        header = map(files.spreadsheet_text, self._columns)
         with (
             files.replacing(run.path / NAME) as draft,
             draft.open("w", encoding="utf-8", newline="") as file,

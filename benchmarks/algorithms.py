@@ -1,4 +1,4 @@
-"""Prints the table of docs/algorithms.md: python benchmarks/algorithms.py FOLDER [ALGORITHM ...]
+"""Shows whether each algorithm learns: python benchmarks/algorithms.py FOLDER [ALGORITHM ...]
 
 Each algorithm is trained with its defaults on one thread, and evaluated on the reference env. Runs
 and scores stay in FOLDER, so an interrupted table goes on where it stopped. The exit status is 1

@@ -1,4 +1,4 @@
-"""Draws experiments/curves/ for docs/reproduction.md: python -m benchmarks.draw_curves"""
+"""Draws experiments/curves/ for docs/results.md: python -m benchmarks.draw_curves"""
 
 import math
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The controls of docs/entombed.md: `python benchmarks/entombed.py [EPISODES]`.
+"""The controls of docs/trained-agents.md: `python benchmarks/entombed.py [EPISODES]`.
 
 None of them has learned anything. The blind ones play the env of `experiment=entombed_cooperative`.
 """

@@ -1,4 +1,4 @@
-"""Trains the rows of docs/reproduction.md, scores them on the real packages and prints the table.
+"""Trains the rows of docs/results.md, scores them on the real packages and prints the table.
 
 Stop it at any time and start it again: finished runs are kept, and the one under way goes on.
 """

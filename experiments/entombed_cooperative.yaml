@@ -1,5 +1,5 @@
 # @package _global_
-# Makes trained:entombed_cooperative. See docs/entombed.md.
+# Makes trained:entombed_cooperative. See docs/trained-agents.md.
 defaults:
   - override /env: entombed_cooperative
   - override /algorithm: ippo

@@ -1,5 +1,5 @@
 # @package _global_
-# Entombed from the screen alone, taught by the policy that reads RAM. See docs/entombed.md.
+# Entombed from the screen alone, taught by the policy that reads RAM. See docs/trained-agents.md.
 defaults:
   - override /env: entombed_cooperative
   - override /algorithm: ippo

@@ -1,5 +1,5 @@
 # @package _global_
-# MAPPO on the Level-Based Foraging tasks of Papoudakis et al. 2021. See docs/reproduction.md.
+# MAPPO on the Level-Based Foraging tasks of Papoudakis et al. 2021. See docs/results.md.
 defaults:
   - override /env: lbf
   - override /algorithm: mappo

@@ -1,5 +1,5 @@
 # @package _global_
-# HAPPO on a cheetah whose two legs are two agents. See docs/reproduction.md.
+# HAPPO on a cheetah whose two legs are two agents. See docs/results.md.
 defaults:
   - override /env: mamujoco
   - override /algorithm: happo

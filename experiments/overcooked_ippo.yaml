@@ -1,5 +1,5 @@
 # @package _global_
-# IPPO in Overcooked, with JaxMARL's fading shaped rewards. See docs/reproduction.md.
+# IPPO in Overcooked, with JaxMARL's fading shaped rewards. See docs/results.md.
 defaults:
   - override /env: jaxmarl
   - override /algorithm: ippo

@@ -1,5 +1,5 @@
 # @package _global_
-# MAPPO on the multi-robot warehouse. See docs/reproduction.md.
+# MAPPO on the multi-robot warehouse. See docs/results.md.
 defaults:
   - override /env: rware
   - override /algorithm: mappo

@@ -1,5 +1,5 @@
 # @package _global_
-# MAPPO against SMAX's scripted enemy. See docs/reproduction.md.
+# MAPPO against SMAX's scripted enemy. See docs/results.md.
 defaults:
   - override /env: jaxmarl
   - override /algorithm: mappo

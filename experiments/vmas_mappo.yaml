@@ -1,5 +1,5 @@
 # @package _global_
-# MAPPO on VMAS's balance. See docs/reproduction.md.
+# MAPPO on VMAS's balance. See docs/results.md.
 defaults:
   - override /env: vmas
   - override /algorithm: mappo

@@ -16,7 +16,7 @@ def test_the_shipped_policy_is_the_end_of_its_recipe():
 def test_its_exploitability_is_the_documented_one(cli):
     assert cli("exploit", "checkpoint=trained:leduc", "output=result.json").status == 0
     result = json.loads(Path("result.json").read_text())
-    page = (Path(__file__).parents[2] / "docs" / "open-spiel.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "suites.md").read_text()
     assert (
         result["exact"] and f"`trained:leduc` is seed 0, at {result['exploitability']:.3f}" in page
     )

@@ -21,6 +21,8 @@ class EnvConfig:
     """A registered Gymnasium env with a Tuple of agents, as `gymnasium.make` spells it."""
     kwargs: dict[str, Any] = field(default_factory=dict)
     """The game's own arguments. Text or a list becomes the Enum, Path or tuple that it declares."""
+    declared_types: bool = True
+    """If false, text and lists reach the game and its wrappers as they are."""
     preprocessing: dict[str, Any] = field(default_factory=dict)
     """Settings of the game's own preprocessing, for games that have any, such as Atari."""
     wrappers: list[str | dict[str, Any]] = field(default_factory=list)

@@ -23,14 +23,14 @@ FROM_A_LIST = (tuple, set, frozenset)
 
 
 def as_declared(
-    given: Mapping[str, Any], taker: Callable[..., Any], key: str = "env.kwargs"
+    given: Mapping[str, Any], taker: Callable[..., Any] | None, key: str = "env.kwargs"
 ) -> dict[str, Any]:
     """A copy of `given` for one call of `taker`, which is free to change it.
 
     Where a parameter's annotation or default says so, text becomes an Enum's member or a Path, and
     a list becomes a tuple, a set or an array.
     """
-    hints = declared(taker) if given else {}
+    hints = declared(taker) if given and taker else {}
     return {name: _as(hints.get(name), value, f"{key}.{name}") for name, value in given.items()}
 
 

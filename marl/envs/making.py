@@ -43,7 +43,7 @@ def make_reference(
         check_arguments(kwargs, plugin.make, owner=name, skip=len(leading))
     env = construct(name, make, leading, kwargs)
     for entry in config.wrappers:
-        env = _wrap(env, entry, name, folder)
+        env = _wrap(env, entry, name, folder, config.declared_types)
     return as_pettingzoo(env, name)
 
 
@@ -54,7 +54,7 @@ def arguments(
     taker: Any = plugin.make or plugin.batched or plugin.for_kwargs
     if config.id:
         taker = registered_maker(config.id, folder)
-    return as_declared(config.kwargs, taker) | dict(extra or {})
+    return as_declared(config.kwargs, taker if config.declared_types else None) | dict(extra or {})
 
 
 def preprocessing(name: str, plugin: EnvPlugin, config: EnvConfig) -> tuple[Any, ...]:
@@ -110,7 +110,7 @@ def _arguments_are_the_cause(
     return bool(needed) and _is_meant(error)
 
 
-def _wrap(env: Any, entry: str | Mapping[str, Any], name: str, folder: Path) -> Any:
+def _wrap(env: Any, entry: str | Mapping[str, Any], name: str, folder: Path, typed: bool) -> Any:
     options = {"wrapper": entry} if isinstance(entry, str) else dict(entry)
     path = options.pop("wrapper", None)
     if not isinstance(path, str) or not callable(wrapper := registry.load("wrapper", path, folder)):
@@ -119,8 +119,9 @@ def _wrap(env: Any, entry: str | Mapping[str, Any], name: str, folder: Path) -> 
             "Write MODULE:NAME, or {wrapper:MODULE:NAME,OPTION:VALUE}."
         )
     check_arguments(options, wrapper, owner=path, key="env.wrappers[]", skip=1)
+    options = as_declared(options, wrapper if typed else None, "env.wrappers[]")
     try:
-        wrapped = _apply(wrapper, env, as_declared(options, wrapper, "env.wrappers[]"), name)
+        wrapped = _apply(wrapper, env, options, name)
     except (TypeError, ValueError, AssertionError) as error:
         raise UserError(
             f"The wrapper {path} refused {name}: {_reason(error)}\nChange env.wrappers."

@@ -63,7 +63,8 @@ def multirun(hydra: Hydra, line: Namespace, config: DictConfig) -> dict[str, Any
         raise Interrupted("", request.status)
 
     try:
-        with stop_requests(end):
+        with stop_requests(end) as request:
+            request.undone = lambda: [_left(record, jobs, launcher)]
             job = partial(_job, record, again, os.getpid())
             batches = hydra.multirun(config.hydra.job.config_name, job, words, logs)
     except Interrupted as stop:

@@ -23,12 +23,14 @@ class StopRequest(threading.Event):
 
     Attributes:
         received: The signals, in the order in which they came.
+        undone: Says what stopping leaves undone, should a stuck run have to end the process.
     """
 
     def __init__(self, then: Callable[["StopRequest"], None] | None = None) -> None:
         super().__init__()
         self.received: list[int] = []
         self.replaced: dict[int, Any] = {}
+        self.undone: Callable[[], list[str]] = list
         self._then = then
 
     @property
@@ -59,6 +61,10 @@ class StopRequest(threading.Event):
 
 
 _active: list[StopRequest] = []
+
+
+def left_undone() -> list[str]:
+    return [line for request in _active for line in request.undone()]
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
 
-from marl.training.interruption import StopRequest
+from marl.training.interruption import StopRequest, left_undone
 
 # One call that lasts this long is reported.
 STUCK_SECONDS = 60
@@ -121,7 +121,7 @@ class Watchdog:
                 self._say(self._err, f"Note: Saved, but still stuck. End it: kill {os.getpid()}")
                 return
             try:
-                self._say(self._out, self._farewell())
+                self._say(self._out, "\n".join([self._farewell(), *left_undone()]))
                 self.request.pass_on()
             finally:
                 os._exit(self.request.status)

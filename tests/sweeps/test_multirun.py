@@ -101,6 +101,25 @@ def test_a_comma_parts_two_paths_unless_it_is_in_a_files_name():
 
 
 @pytest.mark.slow
+def test_a_multirun_whose_job_hangs_names_what_is_left():
+    Path("hang.py").write_text(
+        "import contextlib, time, marl\n"
+        "class Hang(marl.Callback):\n"
+        "    def on_log(self, run, metrics):\n"
+        "        while True:\n"
+        "            with contextlib.suppress(KeyboardInterrupt):\n"
+        "                open('held', 'w').close(), time.sleep(60)\n"
+    )
+    before = "from marl.training import watchdog; watchdog.GRACE_SECONDS = 0.2"
+    words = [*SHORT, "callbacks=[hang.py:Hang]", "seed=0,1"]
+    with forked("train", "-m", *words, before=before) as command:
+        command.until(Path("held").exists)
+        command.signal(signal.SIGTERM)
+        assert command.status() == 143, command.err
+    assert "Job 0 is unfinished: seed=0\nJob 1 never ran: seed=1\n" in command.out
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]])
 def test_an_interrupted_multirun_names_what_is_left_and_goes_on(cli, refused, launcher):
     Path("hold.py").write_text(

@@ -13,6 +13,7 @@ import sys
 import traceback
 import uuid
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -29,6 +30,10 @@ IN_MEMORY = "<python>"
 objects: dict[str, Any] = {}
 # The paths that are being imported now.
 importing: list[str] = []
+# For each file or module: the folder against which it was imported, and the one that a run of
+# this user's has recorded. The latter stands for the working folder, which may be a stranger's.
+_found_in: dict[str, Path] = {}
+_recorded: dict[str, Path] = {}
 
 
 def names(kind: Kind) -> list[str]:
@@ -62,6 +67,17 @@ def load(kind: Kind, name: str, folder: Path | None = None) -> Any:
     if name in objects:
         return objects[name]
     return _import(kind, name, folder or Path.cwd()) if is_path(name) else _entry(kind, name)
+
+
+def folders_of(names: Iterable[str]) -> dict[str, str]:
+    """Where the code among some names is looked for, as `look_in` takes it."""
+    sources = (name.rpartition(":")[0] for name in names if is_path(name))
+    return {one: str((_found_in | _recorded).get(one, Path.cwd())) for one in sources}
+
+
+def look_in(folders: Mapping[str, str]) -> None:
+    """From now on find these files and modules, and what they import, where a run found them."""
+    _recorded.update({source: Path(folder) for source, folder in folders.items()})
 
 
 def register(value: Any) -> str:
@@ -146,7 +162,10 @@ def _import(kind: Kind, name: str, folder: Path) -> Any:
     arguments, sys.argv = sys.argv, [source]
     importing.append(name)
     try:
-        found: Any = _module(kind, source, folder)
+        is_new = source not in sys.modules
+        found: Any = _module(kind, source, _recorded.get(source, folder))
+        if is_new:
+            _found_in[source] = folder
         for attribute in attributes.split("."):
             if not hasattr(found, attribute):
                 public = [other for other in dir(found) if not other.startswith("_")]
@@ -179,6 +198,11 @@ def _module(kind: Kind, source: str, folder: Path) -> ModuleType:
     except ModuleNotFoundError as error:
         if not f"{source}.".startswith(f"{error.name}."):
             raise
+        if source in _recorded:
+            raise UserError(
+                f"For the {kind}, the module {source} is no longer in {folder}. "
+                "Install it, or run from its folder with trust=true."
+            ) from None
         raise UserError(
             f"For the {kind}, there is no module {source}. "
             "Run from its folder, install it, or give its file as path/to/file.py:NAME."

@@ -20,7 +20,7 @@ from marl.checkpoints.format import (
     run_info,
 )
 from marl.checkpoints.migrations import FORMAT_VERSION
-from marl.checkpoints.trust import named_in, require_plain
+from marl.checkpoints.trust import CODE_FOLDERS, named_in, require_plain
 from marl.config import validation, variables
 from marl.config.env import EnvConfig
 from marl.errors import UserError
@@ -34,7 +34,9 @@ def read(folder: Path, trust: bool, name: str = "this run") -> Contents:
     """All but the state that only resuming needs. Its frozen players are called after `name`."""
     written = read_manifest(folder)
     manifest = _manifest(folder, written)
-    if not (trust or ownership.is_own(written, folder)):
+    if not trust and ownership.is_own(written, folder):
+        registry.look_in(written.get(CODE_FOLDERS, {}))
+    elif not trust:
         require_plain(folder, named_in(manifest))
     arrays = _arrays(folder, manifest, "members") if manifest.members else {}
     policies = _policies(folder, manifest.policies, _arrays(folder, manifest, "policies"))
@@ -91,6 +93,7 @@ def _manifest(folder: Path, written: dict[str, Any]) -> Manifest:
         written = migrations.manifest(ownership.unsealed(written))
     except (KeyError, TypeError, AttributeError):
         raise damaged(folder, f"its manifest is not of format version {version}") from None
+    written.pop(CODE_FOLDERS, None)
     try:
         manifest = validation.build(Manifest, written, "manifest")
         validation.build(EnvConfig, manifest.config.get("env"), "manifest.config.env")

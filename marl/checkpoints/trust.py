@@ -46,6 +46,8 @@ PLUGIN = re.compile(
     r"|(env\.wrappers|callbacks|loggers)(\.(wrapper|callback|logger|name))?"
 )
 
+# Only in a sealed manifest: where its files and modules were found. See `registry.look_in`.
+CODE_FOLDERS = "code_folders"
 ASK = "It was made elsewhere, copied or changed. If you trust it, add trust=true."
 
 Setting = tuple[str, str]
@@ -65,7 +67,8 @@ def require_harmless(checkpoint: Path, settings: Iterable[Setting]) -> None:
 
 def require_plain(folder: Path, settings: Iterable[Setting]) -> None:
     """Refuse a text that names code, or that could name a file or a host."""
-    settings = list(settings)
+    # The user's own program made these objects, in this process.
+    settings = [(key, text) for key, text in settings if text not in registry.objects]
     for key, text in settings:
         if variables.is_reference(text):
             raise UserError(
@@ -95,6 +98,13 @@ def named_in(manifest: Manifest) -> Iterator[Setting]:
         for policy_spec in policies.values():
             yield from _leaves("model.name", policy_spec.model.name)
             yield from _leaves("model.settings", policy_spec.model.settings)
+
+
+def code_in(manifest: Manifest) -> Iterator[str]:
+    """The names that playing or resuming may import."""
+    for key, text in (*named_in(manifest), *named_for_resuming(manifest.config)):
+        if key in ALWAYS_CODE or PLUGIN.fullmatch(key):
+            yield text
 
 
 def named_for_playing(config: Mapping[str, Any]) -> Iterator[Setting]:
@@ -143,6 +153,5 @@ def _leaves(key: str, value: Any) -> Iterator[Setting]:
     elif isinstance(value, list):
         for item in value:
             yield from _leaves(key, item)
-    # The user's own program made these objects, in this process.
-    elif isinstance(value, str) and value not in registry.objects:
+    elif isinstance(value, str):
         yield key, value

@@ -27,6 +27,7 @@ from marl.checkpoints.format import (
 )
 from marl.checkpoints.migrations import FORMAT_VERSION
 from marl.checkpoints.run_folder import PARTIAL as PARTIAL
+from marl.checkpoints.trust import CODE_FOLDERS, code_in
 from marl.models.spec import PolicySpec
 from marl.models.weights import Arrays
 from marl.players.seating import PlayerSpec, Scripted, Seating
@@ -77,7 +78,8 @@ def write(
             )
             data = {"format_version": FORMAT_VERSION} | asdict(manifest)
             data = references.each_text(data, references.stored)
-            data = for_others(data) if for_others else ownership.sealed(data, folder, draft)
+            own = data | {CODE_FOLDERS: registry.folders_of(code_in(manifest))}
+            data = for_others(data) if for_others else ownership.sealed(own, folder, draft)
             text = json.dumps(data, indent=1)
             _write_through(draft / MANIFEST, text.encode())
             draft.rename(folder)

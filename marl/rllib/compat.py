@@ -131,6 +131,13 @@ def learners_on_loopback() -> contextlib.AbstractContextManager[None]:
     return _replaced(config, get_address_and_port=place, _setup_torch_process_group=meet)
 
 
+def job_without_working_folder() -> Any:
+    """Ray puts the working folder first on a worker's import path, unless the job is a client's."""
+    from ray.job_config import JobConfig
+
+    return JobConfig(_client_job=True)
+
+
 def own_node() -> Any:
     """The node that this process has started or joined."""
     import ray

@@ -69,7 +69,7 @@ def start(address: str | None = None, cpus: int = 0) -> None:
         return
     silent = {"log_to_driver": False, "logging_level": logging.CRITICAL}
     if found is None:
-        # Runners can then import whatever this process can.
+        # Runners can then import whatever this process can, and no stranger's file that lies here.
         path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         with _launching() as folder, _muted(), compat.environment(path), _own_sigterm():
             ray.init(
@@ -79,6 +79,7 @@ def start(address: str | None = None, cpus: int = 0) -> None:
                 num_cpus=max(2 * cores(), cpus),
                 resources={PRIVATE: 1},
                 _temp_dir=folder,
+                job_config=compat.job_without_working_folder(),
                 **silent,
             )
         node = compat.own_node()

@@ -63,6 +63,26 @@ def test_a_copy_a_changed_manifest_and_another_users_run_need_trust(run, refused
     assert not ran.exists()
 
 
+@pytest.mark.parametrize("source", ["own_game", "own_game.py"])
+def test_an_own_run_takes_no_code_from_the_folder_that_it_is_opened_in(source, tmp_path):
+    mine, theirs, ran = tmp_path / "mine", tmp_path / "theirs", tmp_path / "ran"
+    mine.mkdir(), theirs.mkdir()
+    (mine / "own_game.py").write_text(
+        "from marl_plugins.rps import rps\ntry: import optional_part\nexcept ImportError: pass"
+    )
+    for name in ("own_game.py", "optional_part.py"):
+        (theirs / name).write_text(THEIRS.format(str(ran)))
+    before = f"import os; os.environ['XDG_STATE_HOME'] = {os.environ['XDG_STATE_HOME']!r}"
+    for folder, words in [
+        (mine, ["train", f"env.factory={source}:rps", *SMALL, "run_dir=../run"]),
+        (theirs, ["resume", "run_dir=../run", "stop.env_steps=32"]),
+        (theirs, ["evaluate", "checkpoint=../run", "episodes=1"]),
+    ]:
+        with forked(*words, before=f"{before}; os.chdir({str(folder)!r})") as command:
+            assert command.status() == 0, command.err
+    assert not ran.exists()
+
+
 def test_with_no_home_to_write_in_a_process_still_knows_its_own_runs(monkeypatch):
     Path("file").touch()
     monkeypatch.setenv("XDG_STATE_HOME", str(Path("file").absolute()))

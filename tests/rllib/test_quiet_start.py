@@ -43,7 +43,11 @@ class Talker:
         for _ in range(20 * {LOG_LIMIT} // 1000):
             print("x" * 999, flush=True)
 
+    def path(self):
+        return sys.path
+
 talker = Talker.remote()
+facts["path"] = ray.get(talker.path.remote())
 ray.get(talker.talk.remote())
 facts["token"] = ray._raylet.get_authentication_mode() == ray._raylet.AuthenticationMode.TOKEN
 print(json.dumps(facts | {{"folder": str(cleanup.temp_folder())}}), flush=True)
@@ -55,11 +59,12 @@ sys.stdin.read()
 def test_ray_starts_quietly_on_loopback_and_dies_with_a_killed_command():
     clean = {name: value for name, value in os.environ.items() if name not in ray_start.QUIET}
     environment = clean | {"RAY_ROTATION_MAX_BYTES": str(LOG_LIMIT)}
-    with started(sys.executable, "-c", SCRIPT, env=environment) as process:
+    with started(sys.executable, "-P", "-c", SCRIPT, env=environment) as process:
         line = process.stdout.readline()
         assert line, process.communicate()
         facts, children = json.loads(line), family(process.pid)
         assert all(facts["replaced"]) and facts["token"] and not facts["started_itself"]
+        assert str(Path.cwd()) not in facts["path"]
         commands = " ".join(" ".join(child.cmdline()) for child in children)
         assert "raylet" in commands and "Talker" in commands
         assert "dashboard.py" not in commands and "monitor.py" not in commands

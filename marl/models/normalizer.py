@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -93,6 +94,19 @@ class ValueNormalizer(Normalizer):
 
     def __init__(self) -> None:
         super().__init__(())
+
+    def start(self, rewards: np.ndarray, total: Total = _alone) -> bool:
+        """Whether returns have a unit yet. The first rewards give it, by their size.
+
+        Otherwise an untrained critic's noise would set the unit, and drown small rewards for good.
+        """
+        if self.count:
+            return True
+        sums = np.count_nonzero(rewards), np.square(rewards.astype(float)).sum()
+        paid, squares = total(self.count.new_tensor(sums))
+        if paid:
+            self.variance.copy_(squares / paid)
+        return bool(paid)
 
     def _deviation(self) -> Tensor:
         size = (self.variance + self.mean.square()).clamp(max=1)

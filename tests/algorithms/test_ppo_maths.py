@@ -12,12 +12,26 @@ from marl.algorithms.ppo import losses
 from marl.algorithms.ppo.happo import _log_ratio
 
 
+def advantages_of(rollout, values, finals, gamma, lam):
+    ends = {"terminated": rollout.terminated, "truncated": rollout.final >= 0}
+    turns = {"acted": rollout.acted, "next_step": rollout.next_step}
+    arrays = rollout.rewards, values, rollout.following(values, finals)
+    return losses.advantages(*arrays, **ends, **turns, gamma=gamma, gae_lambda=lam)
+
+
+def test_advantages_of_plain_arrays_stop_at_each_kind_of_end():
+    rewards, values, next_values = np.ones(5), np.full(5, 2.0), np.full(5, 8.0)
+    ends = {"terminated": np.arange(5) == 1, "truncated": np.arange(5) == 2}
+    found = losses.advantages(rewards, values, next_values, **ends, gamma=0.5, gae_lambda=0.5)
+    assert found.tolist() == [3 - 1 / 4, -1, 3, 3 + 3 / 4, 3]
+
+
 def test_values_are_bootstrapped_on_truncation_and_not_on_termination():
     run_spec, start = planned("env.factory=tiny_games:Survival", "env.kwargs.length=1")
     rollout = sampler_for(run_spec, start).sample(3).rollouts["a"]
     values = np.full(rollout.acted.shape, 7, np.float32)
     finals = np.full(len(rollout.finals["observation"]), 10, np.float32)
-    targets = (losses.advantages(rollout, values, finals, 0.9, 0.95) + values)[:-1]
+    targets = (advantages_of(rollout, values, finals, 0.9, 0.95) + values)[:-1]
     died = rollout.actions[:-1, ..., 0] == 1
     assert died.any() and not died.all()
     assert targets[died] == pytest.approx(2)
@@ -51,7 +65,7 @@ def test_advantages_are_the_lambda_weighted_mean_of_n_step_returns(game):
             weights = [(1 - lam) * lam**n for n in range(len(n_step) - 1)]
             target = np.dot([*weights, 1 - sum(weights)], n_step)
             expected[t, *lane] = target - values[t, *lane]
-        found = losses.advantages(rollout, values, finals, gamma, lam)
+        found = advantages_of(rollout, values, finals, gamma, lam)
         assert found == pytest.approx(expected, abs=1e-4)
 
     check()
@@ -65,7 +79,7 @@ def test_the_loss_matches_torch_distributions(continuous):
     batch = learner.batches(sampler_for(run_spec, start).sample(4).rollouts)["agent"]
     noise = torch.randn(len(batch.acted), generator=torch.Generator().manual_seed(0))
     batch.columns["log_prob"] += 0.3 * noise
-    ((block,),) = batch.minibatches(1, np.random.default_rng(0))
+    (block,) = batch.blocks(*batch.minibatches(1, np.random.default_rng(0)))
     seen, actions, old, advantage, target = (
         block[key] for key in ("observation", "action", "log_prob", "advantage", "target")
     )

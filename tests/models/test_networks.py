@@ -1,7 +1,9 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from marl.models import fused as fused_paths
@@ -36,16 +38,29 @@ def test_a_whole_sequence_has_the_outputs_and_gradients_of_torchs_gru(steps, cou
     dtype = torch.float64
     gru, x = Gru(width, size).to(dtype), torch.randn(steps, count, width, dtype=dtype)
     start = torch.randn(count, size, dtype=dtype, requires_grad=True)
-    first = torch.rand(steps, count) < 0.3
+    first, acted = torch.rand(steps, count) < 0.3, torch.rand(steps, count) < 0.7
+    first &= acted
     inputs = [x.requires_grad_(), start, *gru.parameters()]
-    states = [start]
-    for step, restart in zip(x, first, strict=True):
-        states.append(gru.cell(step, states[-1] * ~restart[:, None]))
-    plain = torch.cat(states[1:]), states[-1]
-    whole = unroll(gru, x.flatten(0, 1), start, first, torch.ones_like(first))
+    reference = torch.nn.GRU(width, size).to(dtype)
+    weights = {f"{name}_l0": value for name, value in gru.cell.named_parameters()}
+    outputs, ends = {}, []
+    for lane in range(count):
+        # Each life is one call of torch's layer, on only the steps at which the agent moved.
+        moves, state = acted[:, lane].nonzero()[:, 0], start[lane, None]
+        for life in moves.tensor_split(first[moves, lane].nonzero()[:, 0]):
+            if len(life):
+                given = x[life, lane], None if first[life[0], lane] else state
+                found, state = torch.func.functional_call(reference, weights, given)
+                outputs |= {(int(t), lane): one for t, one in zip(life, found, strict=True)}
+        ends.append(state)
+    assume(outputs)
+    plain = torch.stack([outputs[place] for place in sorted(outputs)]), torch.cat(ends)
+    every, last = unroll(gru, x.flatten(0, 1), start, first, acted)
+    whole = every[acted.flatten()], last
     slopes = [torch.randn_like(part) / count for part in plain]
     torch.testing.assert_close(whole, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, slopes) for y in (whole, plain)))
+    gradient = partial(torch.autograd.grad, materialize_grads=True)
+    torch.testing.assert_close(*(gradient(y, inputs, slopes) for y in (whole, plain)))
 
 
 @settings(max_examples=20)

@@ -30,7 +30,7 @@ class CriticOutput:
 
 
 @dataclass(frozen=True)
-class ActorOutput:
+class TeamChoice:
     """What a team would now do at a batch's N moves.
 
     Attributes:
@@ -107,7 +107,10 @@ class ActorCriticLearner(ReplayLearner):
         return metrics | terms
 
     def evaluate_critics(self, batch: ReplayBatch) -> list[CriticOutput]:
-        """Each team's values of what was played, and their one-step target."""
+        """Each team's values of what was played, and their target (Lowe et al. 2017, equation 6).
+
+        y = r + gamma * (Q_target(s', a'_1, ..., a'_n) - cost), with each a' from `choose_next`
+        """
         with torch.no_grad():
             actions, costs = _joined(batch, [self.choose_next(one, batch) for one in batch.actions])
         following = self._joint(actions, batch.next_present)
@@ -127,7 +130,7 @@ class ActorCriticLearner(ReplayLearner):
         """A team's critics' loss as named terms, [N] each, which are added up and logged."""
         return {"value_loss": td_loss(output.values, output.target)}
 
-    def evaluate_actors(self, batch: ReplayBatch) -> list[ActorOutput]:
+    def evaluate_actors(self, batch: ReplayBatch) -> list[TeamChoice]:
         """Each team's value when its agents choose anew, and its rivals do as they did."""
         actions, costs = _joined(batch, [self.choose(name, batch) for name in batch.actions])
         played = batch.by_agent(list(batch.actions.values()))
@@ -137,10 +140,10 @@ class ActorCriticLearner(ReplayLearner):
             joint = self._joint(torch.where(own, actions, played), batch.present)
             value = _least(self.critics[team], batch.state, joint)
             cost = team_mean(costs * batch.present, members)
-            outputs.append(ActorOutput(team, joint[:, : len(own)][:, own], value, cost))
+            outputs.append(TeamChoice(team, joint[:, : len(own)][:, own], value, cost))
         return outputs
 
-    def actor_loss(self, batch: ReplayBatch, output: ActorOutput) -> dict[str, Tensor]:
+    def actor_loss(self, batch: ReplayBatch, output: TeamChoice) -> dict[str, Tensor]:
         """The same for a team's actors."""
         return {"policy_loss": output.cost - output.value}
 

@@ -95,12 +95,10 @@ class Minibatch(Mapping[str, Tensor]):
         """Log the mean of [N] values as `learner/POLICY/NAME`, in place of a term of that name."""
         self.metrics[name] = values
 
-    def finish(self, terms: Mapping[str, Tensor]) -> None:
-        """Free the rows, and keep in `metrics` what each real move gave."""
-        real = slice(None) if self.weights is None else self.weights > 0
-        logged = {**terms, **self.metrics}.items()
-        self.metrics = {key: value.detach().expand(self.cells.shape)[real] for key, value in logged}
-        self._rows.clear()
+    @property
+    def real(self) -> Tensor | slice:
+        """An index of the rows that are not padding."""
+        return slice(None) if self.weights is None else self.weights > 0
 
     def log_prob(self) -> Tensor:
         """[N]: of the actions that were played, under the policy as it is now."""
@@ -126,10 +124,15 @@ class TrainBatch:
             "advantage", the critic's "value" and "target", and whatever is added. A minibatch
             also has the "state", if there is one.
         count: How many moves were made.
+        values, next_values: [T, B, n], the critic's values of each move and of what follows it, in
+            the unit of the rewards.
+        has_unit: The targets go into the running statistics that standardise values.
     """
 
-    def __init__(self, name: str, rollout: Rollout, policy: Policy, sequence_length: int) -> None:
-        self.name, self.rollout, self.policy = name, rollout, policy
+    def __init__(
+        self, name: str, rollout: Rollout, policy: Policy, sequence_length: int, has_unit: bool
+    ) -> None:
+        self.name, self.rollout, self.policy, self.has_unit = name, rollout, policy, has_unit
         self.count = int(rollout.acted.sum())
         self.agents = rollout.acted.shape[2]
         inputs = {name: flat(column) for name, column in rollout.agent_inputs.items()}
@@ -148,6 +151,13 @@ class TrainBatch:
             self.episode_starts = np.roll(rollout.ended, 1, axis=0).ravel()
             steps = np.arange(len(rollout.acted))[:, None, None]
             self.takes_turns = bool((rollout.continues & (rollout.next_step > steps + 1)).any())
+        self.values = self._values(rollout.observed.ravel()).reshape(rollout.acted.shape)
+        truncations = np.isin(np.arange(len(self.finals[0]["observation"])), rollout.final)
+        self.next_values = rollout.following(self.values, self._values(truncations, finals=True))
+
+    def made(self, name: str) -> Tensor:
+        """A column's rows for the moves that were made."""
+        return self.columns[name][self.policy.tensors({"acted": self.acted})["acted"]]
 
     def add(self, **grids: np.ndarray) -> None:
         """Add or replace columns, given as [T, B, n, ...]."""
@@ -157,34 +167,38 @@ class TrainBatch:
     def compute(self, function: Callable[[Minibatch], Tensor]) -> Tensor:
         """A column of what `function` gives for each move, with zeros where none was made."""
         column = self.columns["log_prob"].new_zeros(len(self.acted))
-        for index, block in enumerate(self._blocks(self._units)):
+        for index, block in enumerate(self.blocks(self._units)):
             values = function(block)
             if not index:
                 column = values.new_zeros(len(column), *values.shape[1:])
-            real = slice(None) if block.weights is None else block.weights > 0
-            column[block.cells[real]] = values[real]
+            column[block.cells[block.real]] = values[block.real]
         return column
 
-    def minibatches(self, count: int, rng: np.random.Generator) -> Iterator[Iterator[Minibatch]]:
-        """Exactly `count` minibatches that hold each move once, each as its blocks."""
-        for units in np.array_split(rng.permutation(len(self._units)), count):
-            yield self._blocks(self._units[units])
+    def minibatches(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Exactly `count` minibatches that hold each move once, each as its units."""
+        return np.array_split(rng.permutation(self._units), count)
 
-    def observations(self, finals: bool) -> Iterator[Minibatch]:
-        """Whatever an agent saw in the rollout, or else at its truncations, as single steps."""
-        seen = self.rollout.observed.ravel()
-        if finals:
-            seen = np.isin(np.arange(len(self.finals[0]["observation"])), self.rollout.final)
-        return self._blocks(np.flatnonzero(seen.reshape(-1, len(self._offsets)).any(1)), finals)
+    def cells(self, units: np.ndarray) -> np.ndarray:
+        """Their moves' places in the columns: [N], or for sequences [steps, N / steps]."""
+        cells = units.T[..., None] * len(self._offsets) + self._offsets
+        return cells.reshape(*units.shape[1:], -1)
 
-    def _blocks(self, units: np.ndarray, finals: bool = False) -> Iterator[Minibatch]:
-        if not len(units):
-            return
+    def blocks(self, units: np.ndarray, finals: bool = False) -> Iterator[Minibatch]:
+        """Their moves, as many at a time as a network is run on."""
         # A recurrent step should be wide, as its cost is mostly that of the calls.
         rows, width = speed.block_rows(self.policy) * units.ndim, len(self._offsets)
-        for part in np.array_split(units, min(len(units), math.ceil(units.size * width / rows))):
-            cells = part.T[..., None] * width + self._offsets
-            yield Minibatch(self, cells.reshape(*part.shape[1:], -1), finals)
+        count = min(len(units), math.ceil(units.size * width / rows))
+        for part in np.array_split(units, count) if count else ():
+            yield Minibatch(self, self.cells(part), finals)
+
+    @torch.no_grad()
+    def _values(self, seen: np.ndarray, finals: bool = False) -> np.ndarray:
+        """The critic's values of the rows that are `seen`, each as a single step."""
+        policy, units = self.policy, np.flatnonzero(seen.reshape(-1, len(self._offsets)).any(1))
+        values = policy.exploration.new_zeros(len(seen))
+        for block in self.blocks(units, finals):
+            values[block.cells] = policy.value_head(policy.critic_features(block)[0]).squeeze(1)
+        return policy.value_normalizer.restore(values).cpu().numpy()
 
     def _tensors(self, agents: Columns, team: Columns) -> tuple[dict[str, Tensor], ...]:
         shared = self.policy.tensors(team)

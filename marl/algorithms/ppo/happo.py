@@ -27,7 +27,12 @@ class HAPPOLearner(PPOLearner):
     def update_in_turn(
         self, team: Sequence[TrainBatch], rng: np.random.Generator
     ) -> dict[str, float]:
-        """Weigh each advantage by how much likelier the updated teammates make their moves."""
+        """Weigh each advantage by how much likelier the updated teammates make their moves.
+
+        In a random order, agent m is trained on M_m in place of A (Algorithm 3 of the paper):
+
+            M_1 = A,  M_m+1 = M_m * pi_m_new(a_m | o_m) / pi_m_old(a_m | o_m)
+        """
         metrics: dict[str, float] = {}
         factor = torch.ones_like(team[0].columns["advantage"])
         for own in (team[index] for index in rng.permutation(len(team))):

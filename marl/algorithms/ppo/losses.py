@@ -4,88 +4,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl.rollouts.rollout import Rollout
-
 
 def advantages(
-    rollout: Rollout, values: np.ndarray, final_values: np.ndarray, gamma: float, gae_lambda: float
-) -> np.ndarray:
-    """Generalised advantage estimates [T, B, n], zero where no move was made.
-
-    Each agent's own moves are chained, so the discount is per move and not per step. A truncation
-    and the end of the rollout are bootstrapped, and a termination is not.
-
-    Args:
-        values: [T, B, n], wherever `rollout.observed`.
-        final_values: [K], for `rollout.finals`.
-    """
-    following = np.where(rollout.terminated, 0, rollout.following(values, final_values))
-    errors = np.where(rollout.acted, rollout.rewards + gamma * following - values, 0)
-    steps = len(errors)
-    result = errors.reshape(steps, -1).astype(np.float32)
-    decay = (gamma * gae_lambda * rollout.continues).reshape(steps, -1).astype(np.float32)
-    next_step, lanes = rollout.next_step.reshape(steps, -1), np.arange(result.shape[1])
-    for t in reversed(range(steps - 1)):
-        result[t] += decay[t] * result[next_step[t], lanes]
-    return result.reshape(errors.shape)
-
-
-def successors(
-    rollout: Rollout, values: np.ndarray, final_values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`survives`, `continues` and `following` for `inherited_advantages`, in a parallel game.
-
-    An agent that joins in a step counts as one that stays, as it may take over from a leaver.
-    """
-    joins = np.roll(rollout.observed, -1, axis=0) & ~rollout.acted & ~rollout.ended
-    following = np.where(joins, np.roll(values, -1, 0), rollout.following(values, final_values))
-    return rollout.acted & ~rollout.terminated | joins, rollout.continues | joins, following
-
-
-def inherited_advantages(
-    inherits: np.ndarray,
-    survives: np.ndarray,
-    continues: np.ndarray,
-    following: np.ndarray,
-    advantage: np.ndarray,
+    rewards: np.ndarray,
+    values: np.ndarray,
+    next_values: np.ndarray,
+    *,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
     gamma: float,
     gae_lambda: float,
+    acted: np.ndarray | bool = True,
+    next_step: np.ndarray | None = None,
 ) -> np.ndarray:
-    """One team's advantages [T, B, n], when an agent's return goes on after it has left.
+    """Generalised advantage estimates (Schulman et al. 2016, equation 16). All are [T, ...].
 
-    This is MAPPO's death masking. What follows a leaver's last move is the team's lambda-return,
-    which the critics of those who stay in play estimate.
+        delta_t = r_t + gamma * V(o_t+1) - V(o_t)
+        A_t = delta_t + gamma * lambda * A_t+1
+
+    A termination makes V(o_t+1) zero. It, a truncation and the last step make A_t+1 zero.
 
     Args:
-        inherits: The agent left with this move, and others stayed.
-        survives: It moved and was not terminated. `continues` if it was not truncated either.
-        following: The value of what it saw next, where it survives.
-        advantage: As `advantages` gives them, with each return ending at the agent's exit.
+        next_values: V(o_t+1), which after a truncation is of the episode's last observation.
+        acted: Where a move was made. Elsewhere the advantage is 0.
+        next_step: The step of the agent's next move, where that is not t + 1. So the discount is
+            for each move, and not for each step.
     """
-    extra = np.zeros_like(advantage)
-    for t in reversed(range(len(advantage) - 1)):
-        later = gae_lambda * continues[t] * (advantage[t + 1] + extra[t + 1])
-        returns = np.where(survives[t], following[t] + later, 0)
-        team = returns.sum(1, keepdims=True) / survives[t].sum(1, keepdims=True).clip(min=1)
-        extra[t] = gamma * (gae_lambda * continues[t] * extra[t + 1] + inherits[t] * team)
-    return advantage + extra
+    deltas = np.where(acted, rewards + gamma * np.where(terminated, 0, next_values) - values, 0)
+    continues, steps = acted & ~np.logical_or(terminated, truncated), len(deltas)
+    result = deltas.reshape(steps, -1).astype(np.float32)
+    decay = (gamma * gae_lambda * continues).reshape(steps, -1).astype(np.float32)
+    after = np.arange(1, steps + 1) if next_step is None else next_step.reshape(steps, -1)
+    lanes = np.arange(result.shape[1])
+    for t in reversed(range(steps - 1)):
+        result[t] += decay[t] * result[after[t], lanes]
+    return result.reshape(deltas.shape)
 
 
 def surrogate_loss(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """Each move's clipped policy loss. All are [N]."""
+    """-L_clip for each of N moves (Schulman et al. 2017, equation 7).
+
+    L_clip = min(r * A, clip(r, 1 - epsilon, 1 + epsilon) * A)
+    """
     ratio = log_ratio.exp()
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
 
 
 def value_loss(value: Tensor, target: Tensor, huber_delta: float | None = None) -> Tensor:
-    """Each move's squared error, which past `huber_delta` goes on along its tangent."""
+    """(V - target)^2 for each move, which past `huber_delta` goes on along its tangent."""
     if huber_delta is None:
         return (value - target).square()
     return 2 * torch.nn.functional.huber_loss(value, target, reduction="none", delta=huber_delta)
 
 
 def clipped_values(value: Tensor, old: Tensor, clip: float) -> Tensor:
-    """Values that are at most `clip` from the old ones."""
+    """clip(V, V_old - epsilon, V_old + epsilon)."""
     return old + (value - old).clamp(-clip, clip)
 
 
@@ -98,11 +71,11 @@ def standardized(values: Tensor, count: float, total: float, squares: float) -> 
 
 
 def explained_variance(value: Tensor, target: Tensor) -> float:
-    """The share of the targets' variance that the values account for. 0 if they have none."""
+    """1 - Var(target - V) / Var(target), or 0 if the targets do not vary."""
     variance = float(target.var())
     return 1 - float((target - value).var()) / variance if variance > 1e-12 else 0.0
 
 
 def approximate_kl(log_ratio: Tensor) -> Tensor:
-    """Each move's term of an unbiased estimate of KL(old, new), which is never negative."""
+    """r - 1 - log r, which is never negative, and whose mean is KL(old, new) (Schulman 2020)."""
     return log_ratio.expm1() - log_ratio

@@ -4,20 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from marl.algorithms.learner import linear
-from marl.algorithms.q_learning.heirs import Heirs
+from marl.algorithms.q_learning.heirs import LearnerWithHeirs
 from marl.algorithms.q_learning.mixer import Mixer, mixers_for
 from marl.algorithms.q_learning.settings import QMIXSettings, QSettings
 from marl.algorithms.replay.batch import ReplayBatch
 from marl.algorithms.replay.group import by_policy, by_team
-from marl.algorithms.replay.learner import ReplayLearner, mean_terms
+from marl.algorithms.replay.learner import mean_terms
 from marl.algorithms.replay.losses import greedy_values, move_weights, td_loss, td_target
-from marl.models.weights import Arrays
-from marl.rollouts.rollout import Columns, Rollout
 
 
 @dataclass(frozen=True)
@@ -37,10 +34,15 @@ class QOutput:
     target: Tensor
 
 
-class IQLLearner(ReplayLearner):
+class IQLLearner(LearnerWithHeirs):
     """Independent Q-learning, in which each agent learns from its own reward.
 
-    A subclass extends `loss`. VDN and QMIX only replay and mix a team's agents together.
+    VDN and QMIX differ only in replaying a team's agents together, and in how they make Q_tot of
+    their values. All three minimise (Rashid et al. 2018, equation 6)
+
+        L = (Q_tot(o, u, s) - y_tot)^2,  y_tot = r + gamma * max_u' Q_tot_target(o', u', s')
+
+    A subclass extends `loss`.
     """
 
     settings: QSettings
@@ -48,8 +50,6 @@ class IQLLearner(ReplayLearner):
 
     def prepare(self) -> None:
         self.make_buffers(self.make_groups(self.run_spec), self.settings.n_step)
-        apart = {name: self.buffers[name] for name, one in self.groups.items() if one.per_agent}
-        self._heirs = Heirs(self.run_spec, apart)
         self.mixers = {
             name: self.keep(f"mixer/{name}", one) for name, one in self.make_mixers().items()
         }
@@ -75,6 +75,7 @@ class IQLLearner(ReplayLearner):
         return linear(settings.epsilon_start, settings.epsilon_end, passed)
 
     def gradient_step(self, batches: Mapping[str, ReplayBatch], lr: float) -> dict[str, Tensor]:
+        """Descend the mean of `loss` over each batch, for what `evaluate` finds."""
         metrics: dict[str, Tensor] = {}
         for name, batch in batches.items():
             output, weights = self.evaluate(batch), move_weights(batch.present)
@@ -86,68 +87,44 @@ class IQLLearner(ReplayLearner):
         return metrics
 
     def evaluate(self, batch: ReplayBatch) -> QOutput:
+        """Q_tot and y_tot. Mixing is monotonic, so the maximum is taken for each agent alone."""
         q_values, chosen, greedy = {}, [], []
         for name, actions in batch.actions.items():
-            next_values = batch.next_outputs(name, self.targets[name])
+            target_q = batch.next_outputs(name, self.targets[name])
             if self.settings.double_q:
-                values, preferences = batch.both_outputs(name, self.policies[name])
+                q, preferences = batch.both_outputs(name, self.policies[name])
             else:
-                values, preferences = batch.outputs(name, self.policies[name]), next_values
-            q_values[name] = values.unflatten(0, (batch.size, -1))
-            chosen.append(values.gather(1, actions))
-            greedy.append(greedy_values(next_values, preferences, batch.next_legal(name)))
-        now = batch.by_agent(chosen) * batch.present
-        later = batch.by_agent(greedy) * batch.next_present
+                q, preferences = batch.outputs(name, self.policies[name]), target_q
+            q_values[name] = q.unflatten(0, (batch.size, -1))
+            chosen.append(q.gather(1, actions))
+            greedy.append(greedy_values(target_q, preferences, batch.next_legal(name)))
+        q_chosen = batch.by_agent(chosen) * batch.present
+        q_next = batch.by_agent(greedy) * batch.next_present
         if batch.name in self.mixers:
-            value = self.mixers[batch.name](now, batch.state)
-            future = self.target_mixers[batch.name](later, batch.next_state)
+            q_tot = self.mixers[batch.name](q_chosen, batch.state)
+            q_tot_next = self.target_mixers[batch.name](q_next, batch.next_state)
         else:
-            value, future = now.sum(1), later.sum(1)
+            q_tot, q_tot_next = q_chosen.sum(1), q_next.sum(1)
         # The mean over all the agents, present or not, adds up to the team's return.
         reward, goes_on = batch.rewards.mean(1), batch.next_present.amax(1)
-        target = td_target(reward, batch.discount, future, goes_on)
+        y_tot = td_target(reward, batch.discount, q_tot_next, goes_on)
         if self.groups[batch.name].per_agent and self.run_spec.shares_rewards:
-            target = target + batch.discount * self._heirs.values(batch, self._best_value)
-        return QOutput(q_values, now, value, target)
+            y_tot = y_tot + batch.discount * self.heirs_values(batch)
+        return QOutput(q_values, q_chosen, q_tot, y_tot)
 
     def loss(self, batch: ReplayBatch, output: QOutput) -> dict[str, Tensor]:
         """The loss as named terms, [N] each, which are added up and logged."""
         return {"value_loss": td_loss(output.value, output.target)}
 
-    def replay_state(self) -> Arrays:
-        return super().replay_state() | self._heirs.arrays()
-
-    def load_replay_state(self, state: Arrays) -> None:
-        super().load_replay_state(state)
-        self._heirs.load_arrays(state)
-
-    def _remember(self, rollouts: Mapping[str, Rollout]) -> None:
-        super()._remember(rollouts)
-        self._heirs.add(rollouts)
-
-    @torch.no_grad()
-    def _best_value(self, name: str, arrays: Columns) -> Tensor:
-        """[K]: a policy's target value of K single steps."""
-        policy, target = self.policies[name], self.targets[name]
-        if policy.memory_size:
-            acted = np.ones((1, len(arrays["memory"])), bool)
-            arrays = arrays | {"acted": acted, "first": ~acted}
-        inputs = policy.normalize(policy.tensors(arrays))
-        values, preferences = (
-            network.action_head(network.actor_features(inputs)[0])
-            for network in (target, policy if self.settings.double_q else target)
-        )
-        return greedy_values(values, preferences, inputs.get("legal"))[:, 0]
-
 
 class VDNLearner(IQLLearner):
-    """VDN (Sunehag et al. 2018): a team's value is the sum of its agents'."""
+    """VDN (Sunehag et al. 2018): Q_tot is the sum of the agents' values."""
 
     make_groups = staticmethod(by_team)
 
 
 class QMIXLearner(VDNLearner):
-    """QMIX (Rashid et al. 2018): a team's value is a monotonic mix of its agents'."""
+    """QMIX (Rashid et al. 2018): Q_tot is a `Mixer`'s monotonic mix of the agents' values."""
 
     settings: QMIXSettings
 

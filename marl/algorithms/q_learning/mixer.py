@@ -8,28 +8,31 @@ from marl.models.spec import PolicySpec
 
 
 class Mixer(nn.Module):
-    """Two layers over the agents' values, with weights from the state that are never negative.
+    """Two layers over the agents' values Q, with weights from the state s (the paper's figure 2).
 
-    So the team's value rises with each agent's, and each can choose its best action alone.
+        Q_tot = elu(Q @ |W1(s)| + b1(s)) @ |W2(s)| + b2(s)
+
+    No weight is negative, so dQ_tot / dQ_a >= 0, and each agent can choose its best action alone.
     """
 
     def __init__(self, policy_spec: PolicySpec, agents: int, width: int, hypernetwork: int) -> None:
         super().__init__()
         self.encoder, size = state_encoder(policy_spec)
-        # The first layers of the four hypernetworks, as one product.
+        # The four hypernetworks' first layers are one product. Checkpoints hold these names.
         self._widths = [hypernetwork, hypernetwork, width, width]
         self.first = nn.Linear(size, sum(self._widths))
         self.input_weights = nn.Linear(hypernetwork, agents * width)
         self.output_weights = nn.Linear(hypernetwork, width)
         self.output_bias = nn.Linear(width, 1)
 
-    def forward(self, values: Tensor, state: Tensor) -> Tensor:
-        """The team's values [N] from the agents' [N, n]."""
-        inner, outer, last, bias = self.first(self.encoder(state)).split(self._widths, dim=1)
-        weights = self.input_weights(inner.relu()).abs().unflatten(1, (values.shape[1], -1))
-        hidden = nn.functional.elu((values[:, :, None] * weights).sum(1) + bias)
-        mixed = (hidden * self.output_weights(outer.relu()).abs()).sum(1)
-        return mixed + self.output_bias(last.relu()).squeeze(1)
+    def forward(self, q: Tensor, state: Tensor) -> Tensor:
+        """Q_tot [N] from the agents' values [N, n]."""
+        for_w1, for_w2, for_b2, b1 = self.first(self.encoder(state)).split(self._widths, dim=1)
+        w1 = self.input_weights(for_w1.relu()).abs().unflatten(1, (q.shape[1], -1))
+        w2 = self.output_weights(for_w2.relu()).abs()
+        b2 = self.output_bias(for_b2.relu()).squeeze(1)
+        hidden = nn.functional.elu((q[:, :, None] * w1).sum(1) + b1)
+        return (hidden * w2).sum(1) + b2
 
 
 def mixers_for(run_spec: RunSpec) -> dict[str, Mixer]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from marl.algorithms.replay.group import Layout
-from marl.algorithms.replay.rows import Columns
+from marl.rollouts.rollout import Columns
 
 
 class ReplayBuffer:
@@ -30,12 +30,9 @@ class ReplayBuffer:
 
     def add(self, rows: Mapping[str, np.ndarray]) -> None:
         count = min(len(rows["moved"]), self.capacity)
-        cursor = self.written % self.capacity
-        before_end = min(count, self.capacity - cursor)
+        places = (self.written + np.arange(count)) % self.capacity
         for key, column in self.columns.items():
-            new = rows[key][len(rows[key]) - count :]
-            column[cursor : cursor + before_end] = new[:before_end]
-            column[: count - before_end] = new[before_end:]
+            column[places] = rows[key][len(rows[key]) - count :]
         self.written += count
         self.moves = int(np.count_nonzero(self.columns["moved"][: self.written]))
         self._starts = np.flatnonzero(self.columns["starts"][: self.written])

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from marl.algorithms.learner import Learner, linear
+from marl.algorithms.loss_terms import check_terms
 from marl.algorithms.replay.batch import ReplayBatch
 from marl.algorithms.replay.buffer import ReplayBuffer
 from marl.algorithms.replay.group import ReplayGroup
@@ -18,7 +19,7 @@ from marl.algorithms.replay.reward_units import RewardUnits
 from marl.algorithms.replay.rows import rows_of
 from marl.algorithms.replay.settings import ReplaySettings
 from marl.algorithms.replay.sizes import buffer_size
-from marl.errors import UserError, notice
+from marl.errors import notice
 from marl.models.weights import Arrays
 from marl.rollouts.rollout import Rollout
 
@@ -69,7 +70,10 @@ class ReplayLearner(Learner):
         )
 
     def target_of(self, name: str, network: Network) -> Network:
-        """A copy of a network that follows it slowly, and goes into checkpoints."""
+        """A copy of a network that goes into checkpoints, and follows it after each gradient step:
+
+        theta_target += tau * (theta - theta_target)
+        """
         target = self.keep(f"target/{name}", copy.deepcopy(network).requires_grad_(False).eval())
         self._pairs.append((target, network))
         return target
@@ -158,10 +162,5 @@ class ReplayLearner(Learner):
 
 def mean_terms(owner: str, terms: Mapping[str, Tensor], weights: Tensor) -> dict[str, Tensor]:
     """A loss's terms as their means over a batch's moves, by the names that are logged."""
-    for name, term in terms.items():
-        if term.shape not in ((), weights.shape):
-            raise UserError(
-                f"The loss term {name!r} has the shape {list(term.shape)}. Give one number for "
-                f"each of the {len(weights)} moves, and sum or average any other axis."
-            )
+    check_terms(terms, len(weights))
     return {f"{owner}/{k}": torch.dot(v.expand_as(weights), weights) for k, v in terms.items()}

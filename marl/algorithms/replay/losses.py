@@ -10,7 +10,7 @@ from marl.models.distributions import mask
 def greedy_values(values: Tensor, preferences: Tensor, legal: Tensor | None) -> Tensor:
     """[K, 1]: among `values` [K, actions], that of the legal action which is most preferred.
 
-    Double Q-learning takes the preferences from the policy, and the values from its target.
+    Double Q-learning (van Hasselt et al. 2016) gives Q_target(o, argmax_u Q(o, u)).
     """
     return values.gather(1, mask(preferences, legal).argmax(1, keepdim=True))
 
@@ -31,7 +31,7 @@ def n_step_rewards(
 
 
 def td_target(reward: Tensor, discount: Tensor, future: Tensor, goes_on: Tensor) -> Tensor:
-    """[N]: the reward, and the discounted value of what follows where anything does."""
+    """[N]: y = r + gamma * Q_target(next), with no second term where nothing follows."""
     return reward + discount * (future * goes_on)
 
 

@@ -5,9 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from marl.algorithms.replay.group import ReplayGroup
-from marl.rollouts.rollout import Rollout
-
-Columns = dict[str, np.ndarray]
+from marl.rollouts.rollout import Columns, Rollout
 
 
 def rows_of(group: ReplayGroup, rollouts: Mapping[str, Rollout], sequence_length: int) -> Columns:

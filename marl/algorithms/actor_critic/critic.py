@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from marl.algorithms.replay.state_encoder import state_encoder
-from marl.algorithms.run_spec import RunSpec
 from marl.models.encoders import Mlp, orthogonal
 from marl.models.spec import PolicySpec
+from marl.run_spec import RunSpec
 
 
 class Critic(nn.Module):

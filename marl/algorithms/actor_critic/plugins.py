@@ -7,12 +7,12 @@ from pkgutil import resolve_name
 import numpy as np
 
 from marl.algorithms.actor_critic.settings import MADDPGSettings, MASACSettings
-from marl.algorithms.plugin import AlgorithmPlugin
+from marl.algorithms.plugin import AlgorithmPlugin, plugin_of
 from marl.algorithms.replay.group import everyone
 from marl.algorithms.replay.settings import FAMILY
 from marl.algorithms.replay.sizes import check_replay, count_parameters
-from marl.algorithms.run_spec import RunSpec
 from marl.envs.spec import GameSpec
+from marl.run_spec import RunSpec
 
 
 def _bounded_and_together(game: GameSpec, agents: tuple[str, ...]) -> str | None:
@@ -32,7 +32,7 @@ def _bounded_and_together(game: GameSpec, agents: tuple[str, ...]) -> str | None
 def _check(run_spec: RunSpec) -> None:
     from marl.algorithms.actor_critic.critic import critics_for
 
-    count = 2 if run_spec.plugin.head == "squashed" else 1
+    count = 2 if plugin_of(run_spec).head == "squashed" else 1
     parameters = count_parameters(lambda: critics_for(run_spec, count).values())
     check_replay(run_spec, [everyone(run_spec)], parameters)
 

@@ -5,8 +5,8 @@ from pkgutil import resolve_name
 
 from marl.algorithms.mmd.settings import MMDSettings
 from marl.algorithms.plugin import AlgorithmPlugin
-from marl.algorithms.run_spec import RunSpec
 from marl.errors import UserError
+from marl.run_spec import RunSpec
 
 
 def _check(run_spec: RunSpec) -> None:

@@ -6,10 +6,10 @@ from pkgutil import resolve_name
 
 from marl.algorithms.plugin import AlgorithmPlugin
 from marl.algorithms.ppo.settings import MATSettings, PPOSettings
-from marl.algorithms.run_spec import RunSpec
 from marl.envs.spec import GameSpec
 from marl.errors import UserError, notice
 from marl.models.spec import PolicySpec, TransformerSpec
+from marl.run_spec import RunSpec
 
 
 def _simultaneous(game: GameSpec, agents: tuple[str, ...]) -> str | None:

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 
 from marl.algorithms.replay.state_encoder import state_encoder
-from marl.algorithms.run_spec import RunSpec
 from marl.models.spec import PolicySpec
+from marl.run_spec import RunSpec
 
 
 class Mixer(nn.Module):

@@ -9,9 +9,9 @@ from marl.algorithms.q_learning.settings import QMIXSettings, QSettings
 from marl.algorithms.replay.group import by_policy, by_team
 from marl.algorithms.replay.settings import FAMILY
 from marl.algorithms.replay.sizes import check_replay, count_parameters
-from marl.algorithms.run_spec import RunSpec
 from marl.envs.spec import GameSpec
 from marl.errors import UserError, notice
+from marl.run_spec import RunSpec
 
 
 def _one_choice(game: GameSpec, agents: tuple[str, ...]) -> str | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marl.algorithms.run_spec import RunSpec
+from marl.algorithms.plugin import plugin_of
+from marl.run_spec import RunSpec
 
 Layout = dict[str, tuple[tuple[int, ...], str]]
 
@@ -99,7 +100,7 @@ def by_team(run_spec: RunSpec) -> dict[str, ReplayGroup]:
     """The groups of VDN and QMIX. Only a mixer needs the state, and a team of one has none."""
     return {
         team: ReplayGroup.of(
-            run_spec, agents, sees_state=run_spec.plugin.needs_state and len(agents) > 1
+            run_spec, agents, sees_state=plugin_of(run_spec).needs_state and len(agents) > 1
         )
         for team, agents in run_spec.teams.items()
     }

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from marl.algorithms.replay.group import ReplayGroup
-from marl.algorithms.run_spec import RunSpec
 from marl.rollouts.rollout import Rollout
+from marl.run_spec import RunSpec
 
 
 class RewardUnits(nn.Module):

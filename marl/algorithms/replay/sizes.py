@@ -8,10 +8,10 @@ import numpy as np
 
 from marl.algorithms.memory_estimate import peak_bytes
 from marl.algorithms.replay.group import ReplayGroup
-from marl.algorithms.run_spec import RunSpec
 from marl.config.resources import memory_limit
 from marl.envs.spaces import is_picture
 from marl.errors import UserError, notice
+from marl.run_spec import RunSpec
 
 # With `buffer_size=null`, the buffers hold this many env steps or this many bytes, if that is less.
 USUAL_ENV_STEPS = 200_000

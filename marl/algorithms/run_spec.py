@@ -1,1 +1,0 @@
-from marl.run_spec import RunSpec as RunSpec

@@ -10,8 +10,7 @@ from in_process import learner_of, planned, returns, sampler_for, train_small
 from off_policy_games import started
 
 from marl import UserError, load
-from marl.algorithms.ppo import losses
-from marl.algorithms.q_learning.heirs import Heirs
+from marl.algorithms.ppo import leavers
 from marl.composition import compose
 from marl.envs.game import Game
 from marl.envs.teams import Teams
@@ -20,6 +19,8 @@ from marl.training.new_run import new_run
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")
 EXIT = ("env.factory=games.team_games:Exit", "env.teams={a:[a_0,a_1]}", "env.reward=team_mean")
 GAMES = "env.factory=games.team_games:"
+# Leaving in time is worth 7 a head, leaving at once 6, and staying 3.
+PAYS = "env.kwargs.together=1.0"
 COSTLY = ("env.kwargs.together=-0.1", "env.kwargs.later=-10")
 
 
@@ -29,7 +30,7 @@ def per_head(*words):
 
 @pytest.mark.parametrize("word", ["algorithm=ippo", "algorithm=mappo", "algorithm=happo"])
 def test_an_agent_leaves_when_that_pays_its_team_later(word):
-    assert per_head(*EXIT, word) == pytest.approx(5.15, abs=0.051)
+    assert per_head(*EXIT, PAYS, word) == pytest.approx(7)
 
 
 def test_an_agent_stays_when_leaving_costs_its_team_later():
@@ -38,7 +39,7 @@ def test_an_agent_stays_when_leaving_costs_its_team_later():
 
 def test_an_exit_pays_in_a_turn_based_game_too():
     game = "env.factory=games.team_games:exit_in_turn"
-    assert per_head(game, *EXIT[1:], "algorithm=mappo") == pytest.approx(5.15, abs=0.051)
+    assert per_head(game, *EXIT[1:], PAYS, "algorithm=mappo") == pytest.approx(7)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,6 @@ def test_iql_values_an_exit_by_what_the_team_goes_on_to_earn(heir, words):
             targets = learner.evaluate(batch).target[exits]
             assert targets.min() > 1.8 and float(targets.median()) == pytest.approx(2, abs=0.15)
             learner.make_buffers(learner.groups, learner.settings.n_step)
-            learner._heirs = Heirs(learner.run_spec, learner.buffers)
             learner.load_replay_state(saved)
 
 
@@ -161,14 +161,15 @@ def test_with_one_team_value_a_leavers_advantage_is_that_of_an_agent_who_stayed(
         ahead = gamma * (following[t] + lam * ending[t + 1])
         ending[t] = acted[t] * (rewards[t] + stays[t] * ahead - values[t])
     grids = (grid[:, None] for grid in (leaves, stays, stays, following, ending))
-    found = losses.inherited_advantages(*grids, gamma, lam)[:, 0]
+    found = leavers.inherited_advantages(*grids, gamma, lam)[:, 0]
     assert found[acted] == pytest.approx(np.array(team)[np.nonzero(acted)[0]])
 
 
 @pytest.mark.parametrize("model", ["mlp", "gru"])
 def test_the_state_is_stored_once_and_the_trunk_runs_once_for_a_team(model):
     words = ["env=simple_spread", "env.kwargs.max_cycles=5", "algorithm.sequence_length=4"]
-    run_spec, start = planned(*words, "algorithm=mappo", f"model={model}")
+    words += ["algorithm=mappo", "algorithm.normalize_values=false"]
+    run_spec, start = planned(*words, f"model={model}")
     learner, rows = learner_of(run_spec), []
     policy = learner.policies["agent"]
     rollouts = sampler_for(run_spec, start, policies=learner.policies).sample(12).rollouts
@@ -178,8 +179,8 @@ def test_the_state_is_stored_once_and_the_trunk_runs_once_for_a_team(model):
     # Unrolled in training, the critic gives the values that single steps gave the advantages.
     values = batch.compute(lambda block: policy.value_head(policy.critic_features(block)[0])[:, 0])
     assert sum(rows) == 12 * 16
-    restored = policy.value_normalizer.restore(batch.columns["value"])
-    torch.testing.assert_close(values[batch.acted], restored[batch.acted], atol=1e-4, rtol=1e-4)
+    stepped = batch.made("value")
+    torch.testing.assert_close(values[batch.acted], stepped, atol=1e-4, rtol=1e-4)
 
 
 def test_teams_of_one_are_pointed_out():

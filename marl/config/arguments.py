@@ -29,7 +29,7 @@ def check_arguments(
             default is None may be None. Without `types`, only the names are checked.
         owner, key: What errors call the taker of the arguments, and their place in the config.
     """
-    defaults, takes_any = _defaults(accepted, skip)
+    defaults, takes_any = defaults_of(accepted, skip)
     for name in given:
         if name not in defaults and not takes_any:
             raise unknown(f"argument of {owner}", name, defaults)
@@ -51,10 +51,10 @@ def check_arguments(
 
 def required(function: Callable[..., Any], skip: int = 0) -> list[str]:
     """The parameters with no default, after the first `skip`."""
-    return [name for name, default in _defaults(function, skip)[0].items() if default is REQUIRED]
+    return [name for name, default in defaults_of(function, skip)[0].items() if default is REQUIRED]
 
 
-def _defaults(accepted: Any, skip: int) -> tuple[Mapping[str, Any], bool]:
+def defaults_of(accepted: Any, skip: int = 0) -> tuple[Mapping[str, Any], bool]:
     """Each name's default, and whether other names are taken too."""
     if not callable(accepted):
         return accepted if isinstance(accepted, Mapping) else dict.fromkeys(accepted, ...), False

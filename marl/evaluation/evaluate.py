@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from marl import files
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.envs.game import Game
 from marl.errors import UserError, notice
@@ -31,8 +32,8 @@ def evaluate(
     on_lost_file: Callable[[str], None] = notice,
 ) -> dict[str, Any]:
     """What `output=` writes. A video or a recording that fails costs only its own file."""
-    video_path = None if settings.video is None else video.destination(settings.video)
-    record_path = None if settings.record is None else recording.destination(settings.record)
+    video_path = _destination("video", settings.video, ".gif", ".mp4")
+    record_path = _destination("record", settings.record, ".npz")
     loader = PlayerLoader(settings.trust, settings.greedy, settings.mixture)
     match = arrange(loader, settings.checkpoint, settings.env, settings.players)
     game, count = match.game, settings.episodes or match.game.plugin.episodes
@@ -63,6 +64,13 @@ def evaluate(
     return result
 
 
+def _destination(key: str, text: str | None, *suffixes: str) -> Path | None:
+    if text is not None and Path(text).suffix.lower() not in suffixes:
+        kinds = " or ".join(suffixes)
+        raise UserError(f"{key}={text} is no {kinds} file. End it with {kinds}.")
+    return None if text is None else files.output_path(text, key)
+
+
 def _play(
     game: Game,
     request: EvaluationRequest,
@@ -71,17 +79,16 @@ def _play(
     watch: Watcher,
 ) -> Episodes:
     # Only this process's steps can be recorded, and runners would play the same ones.
-    runners, done = settings.resources.runners if steps is None else 0, 0
-
+    runners = settings.resources.runners if steps is None else 0
     current: GameStepper | None = None
     before = 0
 
     def on_step(stepper: GameStepper) -> bool:
         nonlocal current, before
-        if steps is not None:
-            steps.watch(stepper)
         if stepper is not current:
             current, before = stepper, 0 if current is None else before + current.env.size
+        if steps is not None:
+            steps.watch(stepper, before)
         ended = int(np.count_nonzero(~stepper.live[: request.episodes - before]))
         watch(before + ended, request.episodes, "Episodes played")
         return True
@@ -92,6 +99,5 @@ def _play(
         rounds, stride = runner.rounds(request), ROUNDS_EACH * runners or 1
         for start in rounds[::stride]:
             parts.append(runner.play(request, rounds[start : start + stride]))
-            done += len(parts[-1])
-            watch(done, request.episodes, "Episodes played")
+            watch(sum(map(len, parts)), request.episodes, "Episodes played")
     return concatenate(parts, len(game.spec.agents))

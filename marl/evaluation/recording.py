@@ -19,12 +19,6 @@ SHARE_OF_MEMORY = 0.25
 Columns = dict[str, np.ndarray]
 
 
-def destination(text: str) -> Path:
-    if Path(text).suffix.lower() != ".npz":
-        raise UserError(f"record={text} is no .npz file. End it with .npz.")
-    return files.output_path(text, "record")
-
-
 class Recording:
     """The steps of `episodes` episodes, from the rounds that `watch` is shown in their order.
 
@@ -35,17 +29,15 @@ class Recording:
         self._game, self._episodes = game, episodes
         self._parts: dict[str, list[np.ndarray]] = defaultdict(list)
         self._room = SHARE_OF_MEMORY * memory_limit()
-        self._stepper: GameStepper | None = None
-        self._first = 0
+        self._first, self._step = -1, 0
         self._rows = np.zeros(0, int)
         self._before: Columns = {}
 
-    def watch(self, stepper: GameStepper) -> None:
-        """Call it at the start of each round, and after each step."""
+    def watch(self, stepper: GameStepper, first: int) -> None:
+        """Call it at the start of each round and after each step, with its first episode."""
         env = stepper.env
-        if stepper is not self._stepper:
-            self._first += 0 if self._stepper is None else env.size
-            self._stepper, self._step = stepper, 0
+        if first != self._first:
+            self._first, self._step = first, 0
         elif self._room > 0:
             rows, before = self._rows, self._before
             made = {

@@ -24,23 +24,35 @@ class Runners:
 
 
 @dataclass(frozen=True)
-class Playing:
-    """The keys of every command that plays episodes."""
+class Seats:
+    """The keys that choose a game, and who sits in it."""
 
+    checkpoint: str | None = None
+    """A run, RUN/best, a checkpoint's folder or trained:NAME. It brings its game and policies."""
+    players: dict[str, Any] = field(default_factory=dict)
+    """{SEAT: WHO}: a scripted opponent, a checkpoint, or a list to draw from."""
     env: dict[str, Any] = field(default_factory=dict)
     """Changes to the checkpoint's game, or another game."""
+    greedy: bool = False
+    """Policies take their likeliest action, and do not sample."""
+    mixture: bool | None = None
+    """Play a run's population, and not its latest policy. null: only for PSRO."""
+    trust: bool = False
+    """Open checkpoints that name code to import, or a path."""
+
+
+@dataclass(frozen=True)
+class Playing(Seats):
+    """The keys of every command that measures episodes."""
+
     episodes: Episodes | None = None
     """How many to play. null: 100, or fewer if the game is slow."""
     max_episode_steps: Count | None = None
     """An episode that runs longer is cut short, and reported so. null: the game's own cap."""
     seed: Seed = 0
     """Decides the deals and the players' draws."""
-    greedy: bool = False
-    """Policies take their likeliest action, and do not sample."""
     reference: bool = True
     """Play the reference env. false: the batched twin, where there is one."""
-    trust: bool = False
-    """Open checkpoints that name code to import, or a path."""
     resources: Runners = field(default_factory=Runners)
     ray: RayConfig = field(default_factory=RayConfig)
 
@@ -56,12 +68,6 @@ class EvaluateSettings(Playing):
     record=FILE.npz saves the episodes. episodes is 100 unless the game asks for fewer.
     """
 
-    checkpoint: str | None = None
-    """A run, RUN/best, a checkpoint's folder or trained:NAME."""
-    players: dict[str, Any] = field(default_factory=dict)
-    """{SEAT: WHO}: a scripted opponent, a checkpoint, or a list to draw from."""
-    mixture: bool | None = None
-    """Play a run's population, and not its latest policy. null: only for PSRO."""
     video: str | None = None
     """A .gif or .mp4 file for one more episode."""
     record: str | None = None
@@ -88,5 +94,3 @@ class TournamentSettings(Playing):
     """The entrants."""
     checkpoint: str | None = None
     """A run, each of whose checkpoints enters."""
-    mixture: bool | None = None
-    """Play each run's population, and not its latest policy. null: only for PSRO."""

@@ -76,12 +76,6 @@ class Clip:
         return zoom * width, zoom * height
 
 
-def destination(text: str) -> Path:
-    if Path(text).suffix.lower() not in (".gif", ".mp4"):
-        raise UserError(f"video={text} is no .gif or .mp4 file. End it with one of those.")
-    return files.output_path(text, "video")
-
-
 def record(game: Game, request: EvaluationRequest, max_frames: int = MAX_FRAMES) -> Clip:
     """One episode on the reference env, or its first `max_frames` steps.
 
@@ -89,7 +83,12 @@ def record(game: Game, request: EvaluationRequest, max_frames: int = MAX_FRAMES)
     """
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-    spec, players = game.spec, describe(game.spec, request.seating)
+    spec = game.spec
+    # A clip is passed on, in a report or to a tracker, so it names no folder of the user's.
+    players = {
+        agent: " or ".join(map(files.without_folders, who.split(" or ")))
+        for agent, who in describe(spec, request.seating).items()
+    }
     few = len(spec.agents) <= MOST_LINES
     lines = [(a, (a,)) for a in spec.agents] if few else list(spec.teams.items())[:MOST_LINES]
     columns = [[spec.agents.index(agent) for agent in agents] for _, agents in lines]
@@ -157,20 +156,16 @@ def _batch(game: Game) -> BatchedEnv:
 def _picture(game: Game, env: BatchedEnv) -> Image.Image:
     array = np.asarray(env.render(0))
     if not array.size or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
-        raise _draws_nothing(game)
+        raise UserError(
+            f"{game.name} cannot be filmed, as it draws no picture. Leave out the video, or make "
+            "its render() return an array, with render_mode=rgb_array if it takes a mode."
+        )
     if array.dtype.kind in "fb" and array.max() <= 1:
         array = array * 255
     channels = np.atleast_3d(array.clip(0, 255).astype(np.uint8))[:, :, :3]
     picture = Image.fromarray(np.broadcast_to(channels, (*channels.shape[:2], 3)).copy())
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     return picture
-
-
-def _draws_nothing(game: Game) -> UserError:
-    return UserError(
-        f"{game.name} cannot be filmed, as it draws no picture. Leave out the video, or make its "
-        "render() return an array, with render_mode=rgb_array if it takes a mode."
-    )
 
 
 @cache

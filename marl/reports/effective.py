@@ -1,13 +1,12 @@
 """Spells out the defaults of a game, so that giving one and leaving it out are the same task."""
 
 import contextlib
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from marl import registry
 from marl.checkpoints.checkpoint import load
+from marl.config.arguments import REQUIRED, defaults_of
 from marl.config.env import EnvConfig
 from marl.envs.game import Game
 from marl.errors import GameError, UserError
@@ -56,14 +55,7 @@ def _defaults(run: Run, trust: bool) -> dict[str, str] | None:
 def _of_game(game: Game) -> dict[str, str]:
     plugin = game.plugin
     declared = plugin.arguments() if plugin.arguments else None
-    found = _signature(plugin.make or plugin.batched)
+    found = dict(defaults_of(plugin.make or plugin.batched)[0])
     found |= declared if isinstance(declared, Mapping) else {}
-    given = {key: value for key, value in found.items() if value is not inspect.Parameter.empty}
+    given = {key: value for key, value in found.items() if value is not REQUIRED}
     return dict(flat(given, ARGUMENTS)) | {CAP: str(plugin.max_episode_steps)}
-
-
-def _signature(make: Any) -> dict[str, Any]:
-    try:
-        return {name: one.default for name, one in inspect.signature(make).parameters.items()}
-    except ValueError:  # Compiled code may have no signature.
-        return {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linprog
+from scipy.optimize import OptimizeResult, linprog
 
 from marl.errors import UserError
 from marl.stats.certificate import certify
@@ -29,24 +29,33 @@ class Equilibrium:
 def solve_zero_sum(table: ArrayLike) -> Equilibrium:
     """An equilibrium of the game in which the column player pays the row player `table[r, c]`."""
     payoffs = _checked(table)
-    rows, columns = payoffs.shape
     # The solver's tolerances are absolute, so it gets payoffs from 0 to 1.
     least, span = payoffs.min(), np.ptp(payoffs) or 1.0
-    # The unknowns are the row strategy and v, which is maximised, and which no column may undercut.
+    program = maximin((payoffs - least) / span)
+    # The column player's program is the dual of this one.
+    row, column = _normalised(program.x[:-1]), _normalised(-program.ineqlin.marginals)
+    value = float(least + span * program.x[-1])
+    return Equilibrium(row, column, value, certify(payoffs, row, column, value))
+
+
+def maximin(table: np.ndarray, limits: ArrayLike = ()) -> OptimizeResult:
+    """Finds the row strategy p, with `limits @ p <= 0`, whose worst column pays the most, v.
+
+    The unknowns are p and then v, which is not negative.
+    """
+    rows, columns = table.shape
+    limits = np.reshape(limits, (-1, rows))
     program = linprog(
         c=np.append(np.zeros(rows), -1),
-        A_ub=np.column_stack([-(payoffs.T - least) / span, np.ones(columns)]),
-        b_ub=np.zeros(columns),
+        A_ub=np.block([[limits, np.zeros((len(limits), 1))], [-table.T, np.ones((columns, 1))]]),
+        b_ub=np.zeros(len(limits) + columns),
         A_eq=[np.append(np.ones(rows), 0)],
         b_eq=[1],
         options={"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9},
     )
     if not program.success:
         raise ArithmeticError(f"The linear program failed: {program.message}")
-    # The column player's program is the dual of this one.
-    row, column = _normalised(program.x[:-1]), _normalised(-program.ineqlin.marginals)
-    value = float(least + span * program.x[-1])
-    return Equilibrium(row, column, value, certify(payoffs, row, column, value))
+    return program
 
 
 def _checked(table: ArrayLike) -> np.ndarray:

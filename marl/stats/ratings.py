@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import null_space
-from scipy.optimize import LinearConstraint, linprog, minimize
+from scipy.optimize import LinearConstraint, minimize
 from scipy.sparse.csgraph import shortest_path
 from scipy.special import expit, log_expit, ndtri
 
 from marl.stats.certificate import certify
+from marl.stats.equilibria import maximin
 from marl.stats.intervals import TAILS
 
 # A lead of 400 points is odds of ten to one.
@@ -92,7 +93,9 @@ def nash_average(table: ArrayLike) -> NashAverage:
     """Nash averaging of mean returns, margins or win rates, as the game `(table - table.T) / 2`."""
     margins = _margins(table)
     scaled = margins / (np.abs(margins).max() or 1)
-    weights = _widest_equilibrium(scaled)
+    # Maximising each player's weight plus its loss to the mixture gives the widest equilibrium: it
+    # uses every player that any equilibrium uses, and beats all the rest.
+    weights = maximin(np.eye(len(scaled)) - scaled.T, limits=scaled).x[:-1].clip(0)
     used = weights > -scaled @ weights
     weights[~used] = 0
     # Every equilibrium ties with each used player, so these are the only ways to move.
@@ -136,23 +139,6 @@ def _margins(table: ArrayLike) -> np.ndarray:
 
 def _laplacian(weights: np.ndarray) -> np.ndarray:
     return np.diag(weights.sum(axis=1)) - weights
-
-
-def _widest_equilibrium(margins: np.ndarray) -> np.ndarray:
-    """An equilibrium that uses every player that any equilibrium uses, and beats all the rest."""
-    count = len(margins)
-    # Maximise t, the least over the players of their weight plus what they lose to the mixture.
-    program = linprog(
-        c=np.append(np.zeros(count), -1),
-        A_ub=np.block(
-            [[margins, np.zeros((count, 1))], [margins - np.eye(count), np.ones((count, 1))]]
-        ),
-        b_ub=np.zeros(2 * count),
-        A_eq=[np.append(np.ones(count), 0)],
-        b_eq=[1],
-        options={"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9},
-    )
-    return program.x[:-1].clip(0)
 
 
 def _most_even(start: np.ndarray, basis: np.ndarray, rivals: np.ndarray) -> np.ndarray:

@@ -13,7 +13,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import marl
 from marl.checkpoints.checkpoint import load
-from marl.rollouts.episode_runner import SEED_OFFSET
+from marl.checkpoints.player_loader import PlayerLoader
+from marl.evaluation import video
+from marl.evaluation.match import arrange
+from marl.rollouts.episode_runner import SEED_OFFSET, EvaluationRequest
 
 ROCK, PAPER, SCISSORS = np.eye(3)
 SHORT_OR_LONG = "env.factory=evaluation_games:short_or_long"
@@ -231,3 +234,11 @@ def test_a_new_process_agrees_with_trainings_own_evaluation(recurrent):
             assert figures["mean"] == run.metrics[f"evaluation/return/team/{team}"]
     (weights, *_) = load(recurrent.path, trust=False).contents.policies.values()
     assert weights.arrays["normalizers.observation.mean"].any()
+
+
+def test_a_clip_names_no_folder_of_the_users(save):
+    run = Path("my private folder/run").absolute()
+    save(run, "env=rps")
+    match = arrange(PlayerLoader(False), str(run), {}, {"player_1": [str(run), "rock"]})
+    clip = video.record(match.game, EvaluationRequest(match.seating, 1, 0), max_frames=1)
+    assert clip.seats == ["player_0: run", "player_1: run or rock"]

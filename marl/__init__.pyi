@@ -17,6 +17,7 @@ from .algorithms.q_learning.learner import VDNLearner as VDNLearner
 from .algorithms.q_learning.settings import QMIXSettings as QMIXSettings
 from .algorithms.q_learning.settings import QSettings as QSettings
 from .algorithms.replay.batch import ReplayBatch as ReplayBatch
+from .api import call as call
 from .api import check as check
 from .api import evaluate as evaluate
 from .api import exploit as exploit

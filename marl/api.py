@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from omegaconf import DictConfig
 
-from marl import registry
 from marl.cli.execution import execute
+from marl.command import command_named
 from marl.composition import compose
 from marl.composition.from_python import at, game_words, split_callbacks, training_words, words_of
 from marl.errors import notice
@@ -129,6 +129,11 @@ def list(overrides: Overrides = (), **keys: Any) -> dict[str, Any]:
     return _call("list", words_of(overrides, keys))
 
 
+def call(command: str, overrides: Overrides = (), **keys: Any) -> dict[str, Any]:
+    """A plugin's command, by the words that follow `marl`, as in `call("rps solve", a=2)`."""
+    return _call(command, words_of(overrides, keys))
+
+
 def rllib_config(overrides: Overrides = (), *, env: "Env | None" = None, **keys: Any) -> Any:
     """The `AlgorithmConfig` that `train` would build, for RLlib's own calls or a `tune.Tuner`."""
     config = compose(training_words(overrides, env, keys))
@@ -138,4 +143,4 @@ def rllib_config(overrides: Overrides = (), *, env: "Env | None" = None, **keys:
 
 
 def _call(name: str, words: Sequence[str], **options: Any) -> dict[str, Any]:
-    return execute(registry.load("command", name), words, **options)
+    return execute(command_named(name), words, **options)

@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from marl import registry
+from marl.errors import UserError, unknown
+
 
 @dataclass(frozen=True)
 class Command:
@@ -27,3 +30,18 @@ class Command:
     settings: type
     run: Callable[..., Mapping[str, Any]]
     show: Callable[[Any], None] | None = None
+
+
+def command_named(name: str) -> Command:
+    """By the words that follow `marl`, such as "train" or "rps solve"."""
+    first, _, second = name.partition(" ")
+    command = registry.load("command", first)
+    if isinstance(command, dict):
+        if second not in command:
+            raise unknown(f"command of `marl {first}`", second, command)
+        command = command[second]
+    elif second:
+        raise UserError(f"`marl {first}` has no command '{second}'. Give its keys as overrides.")
+    if not isinstance(command, Command):
+        raise UserError(f"The command {name} is no marl.Command. Fix its entry point.")
+    return command

@@ -164,6 +164,13 @@ def test_every_command_is_a_function_and_stays_one():
         assert callable(getattr(marl, name)), name
 
 
+def test_a_plugins_command_is_called_by_its_words():
+    assert marl.call("rps solve", a=5)["value"] == pytest.approx(2)
+    for words, reason in [("rps slove", "Did you mean 'solve'"), ("list all", "no command 'all'")]:
+        with pytest.raises(marl.UserError, match=reason):
+            marl.call(words)
+
+
 def test_a_function_gives_what_its_command_writes_and_prints_nothing(result_of, capsys):
     words = ["env=rps", "players.player_0=rock"]
     found, installed = marl.exploit(words, output="found.json"), marl.list()

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from marl import registry
 from marl.cli import help, terminal
-from marl.command import Command
-from marl.errors import GameError, Interrupted, UserError, unknown
+from marl.command import command_named
+from marl.errors import GameError, Interrupted, UserError
 
 HELP = ("-h", "--help")
 
@@ -53,16 +53,13 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if "=" in words[0] or words[0].startswith("-"):
         raise UserError(f"Start with a command, as in: marl train {words[0]}")
-    name, command = words[0], registry.load("command", words.pop(0))
-    if isinstance(command, dict):
+    name = words.pop(0)
+    if isinstance(entry := registry.load("command", name), dict):
         if not words or words[0] in HELP:
-            print(help.subcommands(name, command))
+            print(help.subcommands(name, entry))
             return 0
-        if words[0] not in command:
-            raise unknown(f"command of `marl {name}`", words[0], command)
-        name, command = f"{name} {words[0]}", command[words.pop(0)]
-    if not isinstance(command, Command):
-        raise UserError(f"The command {name} is no marl.Command. Fix its entry point.")
+        name += f" {words.pop(0)}"
+    command = command_named(name)
     if set(HELP) & set(words):
         print(help.usage(name, command))
         return 0

@@ -1,4 +1,4 @@
-"""The figures of docs/trained-agents.md: `trained:othello` and its untrained control against everyone.
+"""Measures `trained:othello` and its untrained control, for docs/trained-agents.md.
 
 Run it as `python benchmarks/othello.py`, or give it another checkpoint to measure.
 """

@@ -30,7 +30,8 @@ def test_the_wheel_trains_the_tutorials_game_on_a_remote_runner_from_any_folder(
         check=True,
     )
     site = Path("site").resolve()
-    for folder, package in (("conf", "marl_conf"), ("experiments", "marl_experiments")):
+    for folder in ("marl", "conf", "plugins", "experiments"):
+        package = "marl" if folder == "marl" else f"marl_{folder}"
         for file in Path("source", folder).rglob("*.*"):
             assert (site / package / file.relative_to(f"source/{folder}")).exists()
     program = f"""

@@ -1,4 +1,4 @@
-"""Every link of the docs leads to a file and a heading, and the code names only pages that exist."""
+"""Every link of the docs leads to a file and a heading, and the code names only real pages."""
 
 import re
 from pathlib import Path

@@ -23,11 +23,11 @@ class Resources:
 
     runners: Runners | Literal["auto"] = "auto"
     """Remote processes that sample; 0 samples in this one. With auto this process samples, and
-    as many others join it as pay."""
+    others join it if they make the run faster."""
     auto_runners: Runners | None = None
     """How many joined it under auto. A run records its choice here; give it to repeat that."""
     evaluation_runners: Runners = 0
-    """Remote processes that evaluate while training goes on; 0 pauses training to evaluate."""
+    """Remote processes that evaluate while training continues; 0 pauses training to evaluate."""
     learners: Annotated[int, Range(0, 64)] = 0
     """Remote data-parallel learners; 0 learns in this process."""
     gpus: Annotated[float, Range(0, 64)] = 0

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ResumeSettings:
-    """Go on from a run's last whole checkpoint, or with a sweep or a multirun.
+    """Continue a run from its last whole checkpoint, or a sweep or a multirun.
 
       marl resume run_dir=runs/a stop.env_steps=5e6
       marl resume checkpoint=runs/a/best
@@ -19,7 +19,7 @@ class ResumeSettings:
     run_dir: str | None = None
     """The folder of a run, a sweep or a multirun."""
     checkpoint: str | None = None
-    """The checkpoint to go on from, if not the latest. Later ones move to RUN/superseded/."""
+    """The checkpoint to resume from, if not the latest. Later ones move to RUN/superseded/."""
     trust: bool = False
     """Let the run import the code that it names."""
     stop: dict[str, Any] = field(default_factory=dict)
@@ -29,15 +29,15 @@ class ResumeSettings:
     ray: dict[str, Any] = field(default_factory=dict)
     """Its `ray.address`, which is not remembered."""
     checkpoints: dict[str, Any] = field(default_factory=dict)
-    """Changes to its `checkpoints`, but for `best` and `mode`."""
+    """Changes to its `checkpoints`, except `best` and `mode`."""
     evaluation: dict[str, Any] = field(default_factory=dict)
-    """Changes to its `evaluation`, but for `against` and `max_episode_steps`."""
+    """Changes to its `evaluation`, except `against`, `greedy` and `max_episode_steps`."""
     callbacks: list[str | dict[str, Any]] | None = None
     """Callbacks in place of its own."""
     loggers: list[str | dict[str, Any]] | None = None
     """Loggers in place of its own."""
     forget: list[str] | None = None
-    """Go on without some saved state: a callback's, by its class's name, or a CLASS.ATTRIBUTE
+    """Resume without some saved state: a callback's, by its class's name, or a CLASS.ATTRIBUTE
     that the checkpoint could not keep."""
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 from marl import files
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.envs.game import Game
-from marl.errors import UserError, notice
+from marl.errors import UserError
 from marl.evaluation import recording, video
 from marl.evaluation.match import arrange
 from marl.evaluation.settings import EvaluateSettings, Watcher, unwatched
@@ -26,12 +26,8 @@ from marl.rollouts.stepper import GameStepper
 ROUNDS_EACH = 8
 
 
-def evaluate(
-    settings: EvaluateSettings,
-    watch: Watcher = unwatched,
-    on_lost_file: Callable[[str], None] = notice,
-) -> dict[str, Any]:
-    """What `output=` writes. A video or a recording that fails costs only its own file."""
+def evaluate(settings: EvaluateSettings, watch: Watcher = unwatched) -> dict[str, Any]:
+    """What `output=` writes. A video or a recording that fails only adds to its `lost_files`."""
     video_path = _destination("video", settings.video, ".gif", ".mp4")
     record_path = _destination("record", settings.record, ".npz")
     loader = PlayerLoader(settings.trust, settings.greedy, settings.mixture)
@@ -40,7 +36,7 @@ def evaluate(
     request = EvaluationRequest(match.seating, count, settings.seed, settings.max_episode_steps)
     steps = recording.Recording(game.spec, count)
     episodes = _play(game, request, settings, steps if record_path else None, watch)
-    result = {
+    result: dict[str, Any] = {
         "env": game.name,
         "seed": settings.seed,
         "players": describe(game.spec, match.seating),
@@ -55,9 +51,9 @@ def evaluate(
                 save(path)
                 written[key] = str(path)
             except UserError as error:
-                on_lost_file(str(error))
+                result.setdefault("lost_files", []).append(str(error))
             except Exception as error:  # Such as an encoder's, which must not cost the numbers.
-                on_lost_file(f"Could not write {path}: {error!r}")
+                result.setdefault("lost_files", []).append(f"Could not write {path}: {error!r}")
 
     write("record", record_path, lambda path: steps.write(path, episodes))
     write("video", video_path, lambda path: video.write(path, video.record(game, request)))

@@ -50,7 +50,7 @@ class Playing(Seats):
     max_episode_steps: Count | None = None
     """An episode that runs longer is cut short, and reported so. null: the game's own cap."""
     seed: Seed = 0
-    """Decides the deals and the players' draws."""
+    """Decides the episodes and the players' draws."""
     reference: bool = True
     """Play the reference env. false: the batched twin, where there is one."""
     resources: Runners = field(default_factory=Runners)
@@ -85,7 +85,7 @@ class TournamentSettings(Playing):
 
     A player is a scripted opponent, a run (its latest), a checkpoint, a pattern, or a folder of
     runs such as a sweep's. checkpoint=RUN enters each checkpoint that the run kept. The game is the
-    first checkpoint's, with env.* laid over it. Every seating plays the same `episodes` deals,
+    first checkpoint's, with env.* laid over it. Every seating plays the same episode seeds,
     by default as many as in `marl evaluate`.
     In a cooperative game the players are partners, and self-play is compared with cross-play.
     """

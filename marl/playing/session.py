@@ -127,8 +127,8 @@ class HumanSession:
 
     def verdicts(self) -> list[str]:
         """Whether the person's team won each episode, where the game has a winner."""
-        plugin, teams = self.game.plugin, self.spec.teams.values()
-        if not plugin.has_winner or len(teams) < 2:
+        teams = self.spec.teams.values()
+        if not self.game.plugin.has_winner or len(teams) < 2:
             return []
         team = next(team for team in teams if self.agent in team)
         return [VERDICTS[int(np.sign(one.lead(self.spec, team)[0]))] for one in self.finished]

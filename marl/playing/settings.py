@@ -13,7 +13,7 @@ class PlaySettings(Seats):
 
     checkpoint=PATH, env=NAME and players.SEAT=WHO fill the other seats as in `marl evaluate`.
     seat=AGENT is yours: by default the first that is free. Turn-based and matrix games are played
-    in the terminal, and the rest in a window at `fps` steps a second; ui= chooses. Play goes on
+    in the terminal, and the rest in a window at `fps` steps a second; ui= chooses. Play lasts
     until you press q, or for `episodes`. With no seed, each session is different.
     """
 
@@ -24,6 +24,6 @@ class PlaySettings(Seats):
     fps: Annotated[float, Range(0.5, 1000)] | None = None
     """Steps a second in the window. By default the game's own."""
     episodes: Episodes | None = None
-    """How many to play. By default play goes on until you leave."""
+    """How many to play. By default play lasts until you leave."""
     seed: Seed | None = None
     """The same seed and the same moves give the same game. By default it is new each time."""

@@ -11,7 +11,7 @@ import numpy as np
 from marl.checkpoints.finding import readable
 from marl.config.directions import DIVERGED
 from marl.errors import UserError, unknown
-from marl.reports.data import as_text
+from marl.files import spreadsheet_text
 from marl.reports.runs import (
     FINAL_EPISODES,
     FINAL_SCORE,
@@ -46,13 +46,13 @@ def as_curves(study: Study) -> str:
     keys = [key for key in wanted if any(run.last(key) is not None for run in runs)]
     out, written = io.StringIO(), None
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["run", "seed", "env_steps", *map(as_text, keys), "settings"])
+    writer.writerow(["run", "seed", "env_steps", *map(spreadsheet_text, keys), "settings"])
     for run in runs:
         config = {key: value for key, value in run.config.items() if matters(key)}
         settings = json.dumps(config, separators=(",", ":"))
         for steps, row in _thinned(run, keys).items():
             numbers = [f"{row[key]:.6g}" if key in row else "" for key in keys]
-            labels = map(as_text, (run.name, run.config.get("seed", "")))
+            labels = map(spreadsheet_text, (run.name, run.config.get("seed", "")))
             writer.writerow([*labels, steps, *numbers, "" if settings == written else settings])
             written = settings
     return out.getvalue()

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from marl.config.directions import sign
-from marl.reports.runs import SCORE
+from marl.files import spreadsheet_text
+from marl.reports.runs import SCORE, logged_keys
 from marl.reports.study import Method, Study, Task, told_apart
 
 # A run's curve and its final score, signed so that higher is better.
@@ -19,22 +20,16 @@ Result = tuple[np.ndarray, float]
 
 def as_csv(study: Study) -> str:
     """A line for each logged line of each run."""
-    runs = [run for task in study.tasks for run in task.runs]
-    logged = dict.fromkeys(key for run in runs for row in run.rows for key in row)
+    logged = logged_keys(study.runs)
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(["run", "task", "method", "seed", *map(as_text, logged)])
+    writer.writerow(["run", "task", "method", "seed", *map(spreadsheet_text, logged)])
     for task in study.tasks:
         for run, method in task.runs.items():
-            labels = [*map(as_text, (run.name, task.name, method, run.config.get("seed", "")))]
+            names = run.name, task.name, method, run.config.get("seed", "")
+            labels = [*map(spreadsheet_text, names)]
             writer.writerows([*labels, *map(row.get, logged)] for row in run.rows)
     return out.getvalue()
-
-
-def as_text(name: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, and some also split at a semicolon."""
-    name = "".join(c if c.isprintable() else "?" for c in name)
-    return re.sub(r"""(^|;)(?=[\s"]*[=+\-@])""", r"\1'", name)
 
 
 def for_marl_eval(study: Study) -> tuple[dict[str, Any], str | None]:

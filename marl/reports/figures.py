@@ -18,8 +18,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from marl.config.directions import bounds
+from marl.files import printable
 from marl.reports.study import Method
-from marl.reports.templating import printable
 from marl.stats.aggregates import FEWEST_SEEDS, seed_band
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with grey for its yellow.
@@ -98,8 +98,6 @@ def curves(
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid()
     lines = [Line2D([], [], color=colours[method.name], linewidth=2.5) for method in methods]
-    # Older Matplotlib hides a label that starts with an underscore.
-    labels = [f" {label}" if label.startswith("_") else label for label in labels]
     figure.legend(lines, labels, loc="outside upper center", ncols=across, frameon=False)
     return figure
 

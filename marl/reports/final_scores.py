@@ -1,5 +1,6 @@
 """The final score of each run, from a fresh and larger evaluation of its last checkpoint."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from marl.checkpoints import finding
@@ -28,7 +29,7 @@ def rescored(
         if wanted
     ]
     scored: dict[Run, Run] = {}
-    failed: list[tuple[str, str]] = []
+    failed: dict[Run, Exception] = {}
 
     def show(*_: object) -> bool:
         watch(len(scored) + len(failed), sum(map(len, tasks)), "Runs scored")
@@ -47,9 +48,23 @@ def rescored(
                 final = {FINAL_SCORE: score(checkpoint, request, show), FINAL_EPISODES: episodes}
                 scored[run] = replace(run, rows=[*run.rows[:-1], run.rows[-1] | final])
             except (UserError, GameError) as error:
-                failed.append((run.name, reason(error).replace(str(run.path), run.name)))
+                failed[run] = error
+    return scored, notes_on(failed, "keeps its last logged score")
+
+
+def notes_on(failed: Mapping[Run, Exception], outcome: str) -> list[str]:
+    """One note for all the runs that failed, with the first one's reason."""
     more = f" (and {len(failed) - 1} more)" * (len(failed) > 1)
-    return scored, [f"{name}{more} keeps its last logged score. {why}" for name, why in failed[:1]]
+    return [
+        f"{run.name}{more} {outcome}. {reason(error).replace(str(run.path), run.name)}"
+        for run, error in list(failed.items())[:1]
+    ]
+
+
+def episodes_in(run: Run, seconds: float) -> int:
+    """How many episodes a run trained on in that time, or 0 if it does not say."""
+    length, rate = run.last("episode_length"), run.last("steps_per_second")
+    return int(seconds * rate / length) if length and rate else 0
 
 
 def reason(error: Exception) -> str:
@@ -59,8 +74,7 @@ def reason(error: Exception) -> str:
 
 def _usual_episodes(run: Run, checkpoint: Checkpoint) -> int:
     own = _count(run, "evaluation.episodes") or 0
-    length, rate = run.last("episode_length"), run.last("steps_per_second")
-    affordable = int(SECONDS * rate / length) if length and rate else 0
+    affordable = episodes_in(run, SECONDS)
     return max(checkpoint.game.plugin.episodes, 2 * own, min(TIMES * own, affordable))
 
 

@@ -13,7 +13,7 @@ from marl.evaluation.match import arrange
 from marl.evaluation.settings import TournamentSettings, Watcher
 from marl.evaluation.tournament.tournament import tournament
 from marl.reports.conditions import played
-from marl.reports.final_scores import reason, step_cap
+from marl.reports.final_scores import episodes_in, notes_on, reason, step_cap
 from marl.reports.runs import GREEDY, Run
 from marl.reports.settings import ReportSettings
 from marl.reports.study import CURVES_KEY, Method
@@ -36,8 +36,8 @@ class Matches:
 
 def play(ranked: Sequence[Method], settings: ReportSettings, watch: Watcher) -> Matches:
     """For one task's methods, the best first. What cannot be played leaves a note."""
-    matches, loader = Matches(), PlayerLoader(settings.trust)
-    runs = _playable(ranked, loader, matches.notes)
+    runs, refused = _playable(ranked, PlayerLoader(settings.trust))
+    matches = Matches(notes=notes_on(refused, "cannot be played"))
     if runs and settings.cross_play:
         try:
             matches.cross_play = _cross_play(runs, _labels(ranked), settings, watch)
@@ -57,25 +57,22 @@ def play(ranked: Sequence[Method], settings: ReportSettings, watch: Watcher) -> 
     return matches
 
 
-def _playable(ranked: Sequence[Method], loader: PlayerLoader, notes: list[str]) -> list[Run]:
+def _playable(
+    ranked: Sequence[Method], loader: PlayerLoader
+) -> tuple[list[Run], dict[Run, Exception]]:
     """Each method's first seed, then each one's second, and so on: no seed is picked by score."""
     chosen: list[Run] = []
-    refused = []
+    refused: dict[Run, Exception] = {}
     for run in itertools.chain(*itertools.zip_longest(*(method.runs for method in ranked))):
-        if run is not None and len(chosen) < MOST_PLAYERS:
+        if run is not None and CURVES_KEY not in run.config and len(chosen) < MOST_PLAYERS:
             try:
-                if CURVES_KEY in run.config:
-                    continue
                 if not finding.checkpoints_of(run.path):
                     raise UserError("It has no checkpoint.")
                 loader.open(str(run.path))
                 chosen.append(run)
             except UserError as error:
-                refused.append((run.name, reason(error).replace(str(run.path), run.name)))
-    if refused:
-        (name, why), more = refused[0], len(refused) - 1
-        notes.append(f"{name}{f' (and {more} more)' * bool(more)} cannot be played. {why}")
-    return [run for method in ranked for run in method.runs if run in chosen]
+                refused[run] = error
+    return [run for method in ranked for run in method.runs if run in chosen], refused
 
 
 def _labels(methods: Sequence[Method]) -> dict[Run, str]:
@@ -105,11 +102,10 @@ def _cross_play(
     ]
     if len(runs) == 1:
         players.append({"who": "random", "name": "random"})
-    length, rate = runs[0].last("episode_length"), runs[0].last("steps_per_second")
-    affordable = SECONDS * rate / (length * len(players) ** 2) if length and rate else 0
+    affordable = episodes_in(runs[0], SECONDS / len(players) ** 2)
     if settings.episodes is None and affordable < FEWEST_EPISODES:
         raise UserError("This game may take minutes to play. Add episodes=N to play it anyway.")
-    episodes = settings.episodes or int(min(affordable, MOST_EPISODES))
+    episodes = settings.episodes or min(affordable, MOST_EPISODES)
     result = tournament(
         TournamentSettings(
             players=players,

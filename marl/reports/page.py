@@ -6,12 +6,13 @@ from typing import Any
 
 from markupsafe import Markup
 
+from marl.files import printable
 from marl.reports import figures
 from marl.reports.matches import Matches
 from marl.reports.plots import Plots
 from marl.reports.runs import Run
 from marl.reports.study import Method, Study, Task, differing_keys, grouped
-from marl.reports.templating import printable, render
+from marl.reports.templating import render
 from marl.stats.aggregates import FEWEST_SEEDS
 
 # Every page that marl has written holds this.

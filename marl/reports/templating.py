@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from marl.files import printable
 from marl.reports import tables
 
 LATEX = {
@@ -38,11 +39,6 @@ def render(name: str, /, **values: Any) -> str:
     )
     environment.filters |= {"data_url": _data_url, "maths": _maths}
     return environment.get_template(f"{name}.jinja").render(values, tables=tables)
-
-
-def printable(text: object) -> str:
-    """Control characters are not allowed in SVG, and a file's name may not be valid Unicode."""
-    return "".join(c if c.isprintable() else "?" for c in str(text))
 
 
 def _markdown(name: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import null_space
 from scipy.optimize import LinearConstraint, minimize
-from scipy.sparse.csgraph import shortest_path
+from scipy.sparse.csgraph import laplacian, shortest_path
 from scipy.special import expit, log_expit, ndtri
 
 from marl.stats.certificate import certify
@@ -75,7 +75,7 @@ def bradley_terry(wins: ArrayLike, draws: ArrayLike = 0) -> Ratings:
     skill = np.zeros(len(won))
     for _ in range(100):
         expected = expit(skill[:, None] - skill)
-        inverse = np.linalg.pinv(_laplacian(games * expected * expected.T), 1e-12, hermitian=True)
+        inverse = np.linalg.pinv(laplacian(games * expected * expected.T), 1e-12, hermitian=True)
         step = inverse @ (points - games * expected).sum(axis=1)
         # Newton's step can overshoot on a lopsided table.
         while loss(skill + step) > loss(skill):
@@ -85,7 +85,7 @@ def bradley_terry(wins: ArrayLike, draws: ArrayLike = 0) -> Ratings:
             break
     # The spread comes from the results and not from the model, which knows no draws or cycles.
     spread = won + drawn / 4 - points**2 / np.maximum(games, 1)
-    half = ndtri(TAILS[1]) * np.sqrt(np.diag(inverse @ _laplacian(spread) @ inverse))
+    half = ndtri(TAILS[1]) * np.sqrt(np.diag(inverse @ laplacian(spread) @ inverse))
     return Ratings(ELO * skill, ELO * (skill - half), ELO * (skill + half))
 
 
@@ -135,10 +135,6 @@ def _margins(table: ArrayLike) -> np.ndarray:
     square = np.array(table, float)
     np.fill_diagonal(square, 0)
     return (square - square.T) / 2
-
-
-def _laplacian(weights: np.ndarray) -> np.ndarray:
-    return np.diag(weights.sum(axis=1)) - weights
 
 
 def _most_even(start: np.ndarray, basis: np.ndarray, rivals: np.ndarray) -> np.ndarray:

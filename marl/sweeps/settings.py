@@ -42,7 +42,7 @@ class SweepSettings:
       marl sweep env=simple_spread 'algorithm.lr=tag(log,interval(1e-4,1e-2))' sweep.asha=true
 
     Lists alone give a grid, and intervals a search of sweep.trials trials. Each trial is scored by
-    the last value of sweep.metric, averaged over sweep.seeds runs. To go on after an interruption,
+    the last value of sweep.metric, averaged over sweep.seeds runs. After an interruption,
     repeat the command with the same run_dir, or use `marl resume`.
     """
 

@@ -15,7 +15,8 @@ from scipy import stats
 from sharing_games import save_checkpoint
 
 import marl
-from marl.reports import comparison, data
+from marl import files
+from marl.reports import comparison
 from marl.reports.curves import read_curves
 from marl.reports.runs import read_runs
 from marl.reports.study import sort_runs
@@ -130,7 +131,7 @@ def test_the_data_files_hold_what_was_logged(write_run, report):
 
 @given(st.text("=+-@; \t\r\na"))
 def test_no_name_becomes_a_formula(name):
-    for cell in re.split("[;\t\r\n]", data.as_text(name)):
+    for cell in re.split("[;\t\r\n]", files.spreadsheet_text(name)):
         assert not cell.strip().startswith(tuple("=+-@"))
 
 

@@ -23,7 +23,7 @@ class ReplaySettings:
     batch_size: Annotated[int, Range(1, 100_000)] = 256
     """Env steps replayed for each gradient step."""
     buffer_size: Count | None = None
-    """Env steps kept. By default 200,000, or as many as fit in 0.75 GB (2 GB for pictures)."""
+    """Env steps kept. By default 200,000, or as many as fit in 0.75 GB (2 GB for images)."""
     warmup_env_steps: Annotated[int, Range(least=0)] = 1600
     """Env steps collected before the first update, and again after losing the buffer."""
     sequence_length: Annotated[int, Range(1, 10_000)] = 32

@@ -12,10 +12,8 @@ from marl.progress import counting
 def run(settings: EvaluateSettings, progress: bool = True) -> dict[str, Any]:
     from marl.evaluation.evaluate import evaluate
 
-    lost: list[str] = []
     with counting(progress) as watch:
-        result = evaluate(settings, watch, lost.append)
-    return result | ({"lost_files": lost} if lost else {})
+        return evaluate(settings, watch)
 
 
 def show(result: dict[str, Any]) -> None:

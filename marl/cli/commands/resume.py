@@ -36,4 +36,4 @@ def show(result: dict[str, Any]) -> None:
     (sweep if "trials" in result else train).show(result)
 
 
-command = Command("Go on from a run's last checkpoint", ResumeSettings, run, show)
+command = Command("Continue a run from its last checkpoint", ResumeSettings, run, show)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from marl import seeds
+from marl import host, seeds
 from marl.algorithms import attributes, plain_data, speed
 from marl.algorithms.optimizer import FlatAdam
 from marl.models.policy import Policy
@@ -152,6 +152,8 @@ class Learner:
     ) -> dict[str, float]:
         """Call `learn` with its seeds set, and keep the normalisers' statistics up to date."""
         rollouts = {name: rollouts[name] for name in self.policies}
+        # `learn` may set any number of threads, so the present one is noted first.
+        host.use_threads(torch.get_num_threads())
         self.env_steps, self.progress = env_steps, progress
         place = self.run_spec.config.seed, seeds.Stream.LEARNER, self._index, env_steps
         self.rng = seeds.generator(*place)

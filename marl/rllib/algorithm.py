@@ -22,14 +22,11 @@ from marl.rllib import compat, launch, ray_start
 from marl.rllib.env_runner import EnvCall, SampleRequest
 from marl.rllib.evaluation import Evaluation, request_for
 from marl.rllib.lost_learners import LearnerWatch, learners_alive
-from marl.rllib.remote_calls import RemoteCall
+from marl.rllib.remote_calls import stop_runners
 from marl.rllib.results import Diverged, Iteration, env_runner_results, episode_metrics, module_id
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
 from marl.rollouts.episodes import concatenate
 from marl.run_spec import RunSpec
-
-# For the remote runners to close their games, before they are killed.
-SECONDS_TO_STOP = 2
 
 
 class MarlAlgorithm(Algorithm):
@@ -230,8 +227,7 @@ class MarlAlgorithm(Algorithm):
     def cleanup(self) -> None:
         for group in (self.env_runner_group, self.eval_env_runner_group):
             if group is not None and ray.is_initialized():
-                RemoteCall(group, lambda runner: runner.stop()).done(SECONDS_TO_STOP)
-                compat.kill_runners(group)
+                stop_runners(group)
         if "_episode_runner" in vars(self):
             self._episode_runner.close()
         if self._learner_watch is not None:
@@ -296,8 +292,6 @@ class MarlAlgorithm(Algorithm):
         config, group = self.config, self.eval_env_runner_group
         if config.evaluation_duration_unit != "episodes" or config.evaluation_duration == "auto":
             raise UserError("marl evaluates whole episodes. Give evaluation_duration as a count.")
-        if group is not None:
-            group.probe_unhealthy_env_runners()
         return Evaluation(config, self._learners(), self._episode_runner, group)
 
     def _call_back(self, event: str, **kwargs: Any) -> None:

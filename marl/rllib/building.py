@@ -34,7 +34,7 @@ def algorithm_config(
     """An AlgorithmConfig whose `build_algo()` gives a `MarlAlgorithm`."""
     ray_start.prepare()
     compat.import_rllib()
-    from marl.rllib.evaluation import EvaluationRunner
+    from marl.rllib.env_runner import EvaluationRunner
 
     if plugin_of(run_spec).rllib is None:
         from marl.rllib.batched_algorithm import batched_config as base_config

@@ -1,4 +1,4 @@
-"""The RLlib EnvRunner that steps a batch of games, and samples rollouts as arrays."""
+"""RLlib's EnvRunners: one samples rollouts as arrays, and one plays evaluations."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.env.env_runner import EnvRunner
+from ray.rllib.env.env_runner_group import EnvRunnerGroup
 
-from marl import seeds
+from marl import host, seeds
 from marl.algorithms.assembly import make_sampler
 from marl.envs.batched import BatchedEnv
 from marl.models.weights import Arrays
 from marl.players.seating import Seating
 from marl.rllib.module import policies_in
 from marl.rollouts.carry_over import spread_copies
+from marl.rollouts.episode_runner import EpisodeRunner
+from marl.rollouts.episodes import Episodes
 from marl.rollouts.sampler import Sample, Sampler
 from marl.run_spec import RunSpec
 
@@ -62,6 +66,30 @@ class StatelessRunner(EnvRunner):
         return
 
 
+class EvaluationRunner(StatelessRunner):
+    """The remote runner that plays its share of the rounds of a `SharedPlay`."""
+
+    _runner: EpisodeRunner | None = None
+
+    @classmethod
+    def group(cls, runners: int) -> EnvRunnerGroup:
+        """Some that belong to no algorithm."""
+        config = AlgorithmConfig().env_runners(env_runner_cls=cls, num_env_runners=runners)
+        config.fault_tolerance(env_runner_health_probe_timeout_s=1)
+        return EnvRunnerGroup(config=config, local_env_runner=False)
+
+    def sample(self, *, task: Any, **kwargs: Any) -> dict[tuple[int, int], Episodes]:
+        game, reference, work = task
+        runner = self._runner = self._runner or EpisodeRunner(game, reference)
+        rounds = [(place, index) for place, (_, own) in enumerate(work) for index in own]
+        share = rounds[self.worker_index - 1 :: self.num_workers]
+        return {(place, index): runner.play(work[place][0], [index]) for place, index in share}
+
+    def stop(self) -> None:
+        if self._runner is not None:
+            self._runner.close()
+
+
 class BatchedEnvRunner(StatelessRunner):
     """Samples its share of each batch. Its games are made on first use, to report errors."""
 
@@ -92,7 +120,7 @@ class BatchedEnvRunner(StatelessRunner):
         # One step of a plain MLP is too little work to share.
         heavy = self._pictures or any(part.policy.memory_size for part in self.module.values())
         alone = not self.config.num_env_runners
-        torch.set_num_threads(run_spec.threads if heavy and alone else 1)
+        host.use_threads(run_spec.threads if heavy and alone else 1)
         self.module.set_state(request.weights)
         if self._sampler is None:
             env, rng = self._open(request)

@@ -1,6 +1,6 @@
 """Calls on RLlib's remote runners, which may raise, hang or be lost."""
 
-import math
+import itertools
 import socket
 import traceback
 import uuid
@@ -13,7 +13,9 @@ from marl.rllib import compat
 T = TypeVar("T")
 
 POLL_SECONDS = 0.25
-RUNNER_LOST = "A remote runner was lost. Training goes on, and Ray restarts it if it can."
+# For the remote runners to close their games, before they are killed.
+SECONDS_TO_STOP = 2
+RUNNER_LOST = "A remote runner was lost. The work goes on, and Ray restarts it if it can."
 
 
 class RemoteCall:
@@ -38,7 +40,10 @@ class RemoteCall:
     def answers(self, timeout: float) -> dict[int, Any]:
         """What each runner returned, by its index. Those that are silent for `timeout` restart."""
         # Counting polls leaves out any time for which the whole job was suspended.
-        if not any(self.done(POLL_SECONDS) for _ in range(math.ceil(timeout / POLL_SECONDS))):
+        polls = itertools.takewhile(
+            lambda waited: waited < timeout, itertools.count(0, POLL_SECONDS)
+        )
+        if not any(self.done(POLL_SECONDS) for _ in polls):
             healthy = self._group.healthy_worker_ids()
             for index in set(self._asked).intersection(healthy).difference(self._answers):
                 compat.restart_runner(self._group, index)
@@ -52,6 +57,11 @@ class RemoteCall:
             if isinstance(answer, Exception):
                 raise answer
         return dict(sorted(self._answers.items()))
+
+
+def stop_runners(group: Any) -> None:
+    RemoteCall(group, lambda runner: runner.stop()).done(SECONDS_TO_STOP)
+    compat.kill_runners(group)
 
 
 def _answer(runner: Any, work: Callable[..., Any], **kwargs: Any) -> Any:

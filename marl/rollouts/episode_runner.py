@@ -6,9 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
-from marl import seeds
+from marl import host, seeds
 from marl.envs.batched import BatchedEnv
 from marl.envs.game import Game
 from marl.envs.spaces import is_picture
@@ -51,7 +50,7 @@ class EpisodeRunner:
     """
 
     def __init__(self, game: Game, reference: bool = True) -> None:
-        self.game = game
+        self.game, self.reference = game, reference
         self.watch: StepWatcher | None = None
         self._batched = (not reference or game.plugin.make is None) and game.vectorized
         self._env: BatchedEnv | None = None
@@ -141,7 +140,7 @@ def play_round(
 ) -> Episodes:
     """One episode in each of the first `count` copies, less those that `watch` did not wait for."""
     # The number of threads can change a sum's rounding, and with it an action.
-    torch.set_num_threads(1)
+    host.use_threads(1)
     env.rng, rng = seeds.generator(request.seed, seeds.Stream.EVALUATION, index).spawn(2)
     stepper = GameStepper(env, request.seating, rng)
     stepper.start(np.arange(env.size))

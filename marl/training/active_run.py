@@ -9,9 +9,9 @@ from marl.checkpoints.format import Contents, Policies
 from marl.checkpoints.run_folder import RUNS
 from marl.models.policy import Policy
 from marl.players.seating import Seating
+from marl.rllib.results import Metrics
 from marl.rollouts.episodes import concatenate
 from marl.run_spec import RunSpec
-from marl.training.callback import Callback, Metrics
 from marl.training.stop_condition import StopCondition
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class ActiveRun:
         run_spec: RunSpec,
         start: Contents,
         algorithm: "MarlAlgorithm",
-        callbacks: Sequence[Callback],
+        callbacks: Sequence[Any],
         interrupted: threading.Event,
     ) -> None:
         self.path, self.config, self.algorithm = path, run_spec.config, algorithm

@@ -12,7 +12,7 @@ import torch
 from ray.rllib.algorithms.impala import IMPALA
 from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 
-from marl import seeds
+from marl import host, seeds
 from marl.algorithms.plugin import plugin_of
 from marl.errors import GameError, UserError, notice
 from marl.models.weights import Arrays
@@ -152,7 +152,7 @@ class StockAlgorithm(MarlAlgorithm):
 
     def _iterate(self, step: Callable[[], dict[str, Any]]) -> tuple[dict[str, Any], Iteration]:
         run_spec = self.run_spec
-        torch.set_num_threads(run_spec.threads)
+        host.use_threads(run_spec.threads)
         # The normalisers move before sampling, so a batch is learned from, and then evaluated and
         # saved, with the statistics that it was played with.
         epsilon = self.config.get("epsilon") if plugin_of(run_spec).head == "q" else None

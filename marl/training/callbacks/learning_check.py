@@ -13,8 +13,7 @@ class LearningCheckCallback(Callback):
 
     def on_start(self, run: ActiveRun) -> None:
         spec = run.run_spec
-        shared = any(part.shares_rewards for part in spec.parts())
-        self._monitor = TrainingMonitor(spec.game, spec.learners, shared)
+        self._monitor = TrainingMonitor(spec.game, spec.learners, spec.shares_rewards)
         self._first_step = run.env_steps
 
     def on_iteration(self, run: ActiveRun, metrics: Metrics) -> None:

@@ -2,31 +2,25 @@
 
 import contextlib
 import logging
-import os
+import re
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 _lock = threading.Lock()
 # For each setting that the calls under way have changed, what puts its first value back.
-_undo: dict[tuple[str, str], Callable[[], object]] = {}
+_undo: dict[str, Callable[[], object]] = {}
 _calls = 0
 
 
 @contextlib.contextmanager
 def restored() -> Iterator[None]:
-    """A library call. The last one to end puts back the warning filters and all that is set here.
-
-    What the user's own code sets in the environment stays, as its module is imported only once.
-    """
+    """A library call. The last one to end puts back all that was set through this module."""
     global _calls
     with _lock:
         if not _calls:
             _undo.clear()
-            filters = contextlib.ExitStack()
-            filters.enter_context(warnings.catch_warnings())
-            _undo["warnings", ""] = filters.close
         _calls += 1
     try:
         yield
@@ -41,34 +35,21 @@ def use_threads(count: int) -> None:
     """Set torch's number of threads."""
     import torch
 
-    _undo.setdefault(("threads", ""), partial(torch.set_num_threads, torch.get_num_threads()))
+    _undo.setdefault("threads", partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(count)
 
 
-def silence(logger: str) -> None:
-    found = logging.getLogger(logger)
-    _undo.setdefault(("logger", logger), partial(found.setLevel, found.level))
-    found.setLevel(logging.CRITICAL)
+def silence(package: str, *parts: str) -> None:
+    """Hide a package's warnings and its log, of which `parts` have levels of their own."""
+    for logger in map(logging.getLogger, (package, *parts)):
+        if logger.level != logging.CRITICAL:
+            _undo.setdefault(f"log of {logger.name}", partial(logger.setLevel, logger.level))
+            logger.setLevel(logging.CRITICAL)
+    # `warnings.filterwarnings` would have every warning that was shown once be shown again.
+    ours = ("ignore", None, Warning, re.compile(rf"{package}(\..*)?$"), 0)
 
+    def put_first(*filters: object) -> None:
+        warnings.filters[:] = [*filters, *(one for one in warnings.filters if one != ours)]  # type: ignore[index]
 
-def set_variable(name: str, value: str) -> None:
-    _undo.setdefault(("variable", name), partial(_put_back, name, os.environ.get(name)))
-    os.environ[name] = value
-
-
-def default_variable(name: str, value: str) -> None:
-    """Set an environment variable, unless the user has."""
-    set_variable(name, os.environ.get(name, value))
-
-
-def keep_variables(names: Iterable[str]) -> None:
-    """Leave these set, for something that outlives the call."""
-    for name in names:
-        _undo.pop(("variable", name), None)
-
-
-def _put_back(name: str, value: str | None) -> None:
-    if value is None:
-        os.environ.pop(name, None)
-    else:
-        os.environ[name] = value
+    _undo[f"warnings of {package}"] = put_first
+    put_first(ours)

@@ -1,10 +1,11 @@
 """The RLlib Algorithm that every marl algorithm is, whichever runner it samples with."""
 
+import contextlib
 import math
 import os
 import tempfile
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.callbacks.utils import make_callback
 from ray.rllib.utils.checkpoints import Checkpointable
 
+from marl import host
 from marl.errors import UserError, notice
 from marl.models.weights import Arrays, Weights
 from marl.players.manner import made_greedy
@@ -29,6 +31,13 @@ from marl.rollouts.episodes import concatenate
 from marl.run_spec import RunSpec
 
 
+@contextlib.contextmanager
+def _library_call() -> Iterator[None]:
+    with host.restored(), compat.processes_optional(), learners_alive():
+        ray_start.prepare()
+        yield
+
+
 class MarlAlgorithm(Algorithm):
     """An RLlib Algorithm for one RunSpec. Its results have RLlib's keys, and marl's under "marl".
 
@@ -37,12 +46,16 @@ class MarlAlgorithm(Algorithm):
     Attributes:
         env_steps: The env steps that it has learned from, over all its lives.
         module_ids: RLlib's name for each policy.
+        opponents: Who is seated from the next episodes on, besides the frozen players.
+        evaluated: Whom to evaluate in the learning seats. None is the latest weights.
+        env_calls: The arguments of the last `call_envs` of each method, in their order.
         last_evaluated: Who played the last evaluation, which may have begun iterations ago.
         needs_ray: Ray has to run even if no part is remote.
     """
 
     needs_ray = False
 
+    @host.restored()
     def __init__(self, config: Any, **kwargs: Any) -> None:
         ray_start.prepare()
         # Tune and RLlib's checkpoints give the config as a dict.
@@ -56,12 +69,13 @@ class MarlAlgorithm(Algorithm):
         self.env_steps = self._episodes_ended = 0
         self._recent = concatenate([], len(self.run_spec.game.spec.agents))
         self._progress: float | None = None
-        self._opponents: Seating = ()
-        self._evaluated: Seating | None = None
+        self.opponents: Seating = ()
+        self.evaluated: Seating | None = None
         self.last_evaluated: Seating = ()
-        self._calls: dict[str, EnvCall] = {}
+        self.env_calls: dict[str, tuple[Any, Any]] = {}
         self._started: tuple[Evaluation, int] | None = None
         self._learner_watch: LearnerWatch | None = None
+        self._episode_runner = EpisodeRunner(self.run_spec.game)
         launch.start_ray_if_needed(config)
         with compat.processes_optional(), compat.learners_on_loopback():
             super().__init__(config, **kwargs)
@@ -83,24 +97,20 @@ class MarlAlgorithm(Algorithm):
 
     # Training
 
-    def set_opponents(self, seating: Seating) -> None:
-        """Who is seated from the next episodes on, besides the frozen players."""
-        self._opponents = seating
-
     def set_progress(self, fraction: float) -> None:
         """Where the schedules stand, from 0 to 1. Until it is set, they follow stop.env_steps."""
         self._progress = fraction
 
     def call_envs(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call a method of every training copy of the game, and of any that replaces one."""
-        call = EnvCall(name, args, kwargs)
-        answers = self._call_envs(call)
-        self._calls = {key: one for key, one in self._calls.items() if key != name} | {name: call}
+        answers = self._call_envs(methodcaller("call", name, *args, **kwargs))
+        self.env_calls.pop(name, None)
+        self.env_calls[name] = args, kwargs
         return [answer for runner in answers for answer in runner]
 
+    @_library_call()
     def step(self) -> dict[str, Any]:
-        with compat.processes_optional(), learners_alive():
-            result, iteration = self._iterate(super().step)
+        result, iteration = self._iterate(super().step)
         if not all(map(math.isfinite, iteration.metrics.values())):
             raise Diverged(
                 f"Learning diverged at {self.env_steps - iteration.env_steps:,} env steps: a loss "
@@ -128,10 +138,6 @@ class MarlAlgorithm(Algorithm):
 
     # Evaluation
 
-    def set_evaluated(self, learners: Seating | None) -> None:
-        """Whom to evaluate in the learning seats. None is the latest weights."""
-        self._evaluated = learners
-
     def evaluation_request(self) -> EvaluationRequest:
         """The episodes in which an evaluation would now have the learners play together."""
         return request_for(self.config, [*self.config.players.frozen, *self._learners()])
@@ -144,10 +150,10 @@ class MarlAlgorithm(Algorithm):
         """Whether an evaluation was started, and the evaluation runners have finished it."""
         return self._started is not None and self._started[0].done()
 
+    @_library_call()
     def evaluate(self, parallel_train_future: Any = None) -> dict[str, Any]:
         if self.config.custom_evaluation_function:
-            with compat.processes_optional():
-                return super().evaluate(parallel_train_future)
+            return super().evaluate(parallel_train_future)
         self._call_back("on_evaluate_start")
         started, self._started = self._started, None
         evaluation = started[0] if started else self._new_evaluation()
@@ -224,12 +230,12 @@ class MarlAlgorithm(Algorithm):
         path = _absolute(path, {"filesystem": filesystem}) if local else path
         return super().from_checkpoint(path, filesystem, **options)
 
+    @_library_call()
     def cleanup(self) -> None:
         for group in (self.env_runner_group, self.eval_env_runner_group):
             if group is not None and ray.is_initialized():
                 stop_runners(group)
-        if "_episode_runner" in vars(self):
-            self._episode_runner.close()
+        self._episode_runner.close()
         if self._learner_watch is not None:
             self._learner_watch.stop()
         super().cleanup()
@@ -254,8 +260,9 @@ class MarlAlgorithm(Algorithm):
         raise NotImplementedError
 
     def _request(self) -> SampleRequest:
-        seating = [*self.config.players.frozen, *self._opponents]
-        return SampleRequest(self.get_weights(), seating, self.env_steps, [*self._calls.values()])
+        seating = [*self.config.players.frozen, *self.opponents]
+        calls = [methodcaller("call", name, *a, **k) for name, (a, k) in self.env_calls.items()]
+        return SampleRequest(self.get_weights(), seating, self.env_steps, calls)
 
     def _schedule(self) -> float:
         if self._progress is not None:
@@ -277,12 +284,8 @@ class MarlAlgorithm(Algorithm):
                 raise result.get()
         return results[0].get()
 
-    @cached_property
-    def _episode_runner(self) -> EpisodeRunner:
-        return EpisodeRunner(self.run_spec.game)
-
     def _learners(self) -> Seating:
-        learners = self._evaluated
+        learners = self.evaluated
         if learners is None:
             latest, teams = Trained("the learner", self.policies()), self.run_spec.teams
             learners = [[Assignment(dict.fromkeys(agents, latest))] for agents in teams.values()]

@@ -11,7 +11,6 @@ import numpy as np
 from marl.algorithms.plugin import plugin_of
 from marl.config.resources import memory_limit, thread_limit
 from marl.errors import UserError, notice
-from marl.players.seating import Assignment, Scripted
 from marl.rllib import ray_start
 from marl.rollouts.stepper import GameStepper
 from marl.run_spec import RunSpec
@@ -89,10 +88,9 @@ def step_seconds(run_spec: RunSpec) -> float:
     of those, and unlike CPU time it counts a game's waiting for a simulator.
     """
     game, rng = run_spec.game, np.random.default_rng(0)
-    seating = [[Assignment(dict.fromkeys(game.spec.agents, Scripted("random")))]]
     seconds: list[float] = []
     with closing(game.batch(min(PROBE_COPIES, run_spec.sampling.num_envs), rng)) as env:
-        stepper = GameStepper(env, seating, rng)
+        stepper = GameStepper.at_random(env, rng)
         while len(seconds) < PROBE_STEPS and (len(seconds) < 2 or sum(seconds) < PROBE_SECONDS):
             if not stepper.live.all():
                 stepper.start(np.flatnonzero(~stepper.live))

@@ -68,13 +68,6 @@ class BatchedConfig(AlgorithmConfig):
         return HostLearner
 
 
-def batched_config(run_spec: RunSpec) -> BatchedConfig:
-    config = BatchedConfig()
-    config.run_spec = run_spec
-    BatchedAlgorithm.follow_run_spec(config)
-    return config
-
-
 class BatchedAlgorithm(MarlAlgorithm):
     """Samples with `BatchedEnvRunner`, and learns with the algorithm plugin's `marl.Learner`."""
 
@@ -155,11 +148,11 @@ class BatchedAlgorithm(MarlAlgorithm):
             # That batch is being played by other policies than will learn from it.
             self._ahead.answers(self.run_spec.config.resources.runner_timeout_seconds)
             self._ahead = None
-        self._on_learners(lambda host: host.core.load_weights(weights))
+        self._on_learners(lambda one: one.core.load_weights(weights))
 
     def training_state(self, replay: bool) -> dict[str, Arrays]:
-        state = {"training": self._on_learners(lambda host: host.core.training_state())}
-        if replay and (buffer := self._on_learners(lambda host: host.core.replay_state())):
+        state = {"training": self._on_learners(lambda one: one.core.training_state())}
+        if replay and (buffer := self._on_learners(lambda one: one.core.replay_state())):
             state["replay"] = buffer
         return state
 
@@ -167,9 +160,9 @@ class BatchedAlgorithm(MarlAlgorithm):
         self.env_steps = env_steps
         if state:
             training = state["training"]
-            self._on_learners(lambda host: host.core.load_training_state(training))
+            self._on_learners(lambda one: one.core.load_training_state(training))
         if replay := state.get("replay"):
-            self._on_learners(lambda host: host.core.load_replay_state(replay))
+            self._on_learners(lambda one: one.core.load_replay_state(replay))
 
     def _iterate(self, step: Callable[[], dict[str, Any]]) -> tuple[dict[str, Any], Iteration]:
         self._done = []

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from marl.algorithms.plugin import plugin_of
@@ -34,15 +33,18 @@ def algorithm_config(
     """An AlgorithmConfig whose `build_algo()` gives a `MarlAlgorithm`."""
     ray_start.prepare()
     compat.import_rllib()
+    from marl.rllib.batched_algorithm import BatchedConfig
     from marl.rllib.env_runner import EvaluationRunner
 
-    if plugin_of(run_spec).rllib is None:
-        from marl.rllib.batched_algorithm import batched_config as base_config
-    else:
-        from marl.rllib.stock.algorithm import stock_config as base_config
+    if make := plugin_of(run_spec).rllib:
+        from marl.rllib.stock.algorithm import stock_config
 
-    config, resources = base_config(run_spec), run_spec.config.resources
+        config = stock_config(make(run_spec), run_spec)
+    else:
+        config = BatchedConfig()
+    resources = run_spec.config.resources
     config.run_spec, config.players = run_spec, Players(frozen, rivals, warm_start or {})
+    config.algo_class.follow_run_spec(config)
     config.env_runners(num_env_runners=resources.remote_runners, create_local_env_runner=True)
     config.fault_tolerance(restart_failed_env_runners=True, env_runner_health_probe_timeout_s=1)
     config.learners(
@@ -56,9 +58,3 @@ def algorithm_config(
     if run_spec.config.evaluation.episodes:
         config.evaluation(evaluation_duration=run_spec.config.evaluation.episodes)
     return config.debugging(log_sys_usage=False, log_level=None)
-
-
-def prepare_tune(address: str | None) -> None:
-    """Import Tune, and have a Tuner that finds no Ray start it quietly, or join `address`."""
-    ray_start.prepare()
-    compat.let_tune_start_ray(partial(ray_start.start, address))

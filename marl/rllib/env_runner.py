@@ -1,6 +1,6 @@
 """RLlib's EnvRunners: one samples rollouts as arrays, and one plays evaluations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,17 +24,8 @@ from marl.rollouts.episodes import Episodes
 from marl.rollouts.sampler import Sample, Sampler
 from marl.run_spec import RunSpec
 
-
-@dataclass(frozen=True)
-class EnvCall:
-    """A call of one method on every copy of a game."""
-
-    name: str
-    args: tuple[Any, ...]
-    kwargs: Mapping[str, Any]
-
-    def __call__(self, env: BatchedEnv) -> list[Any]:
-        return env.call(self.name, *self.args, **self.kwargs)
+# Calls one method on every copy of a game, and lists the results.
+EnvCall = Callable[[BatchedEnv], list[Any]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +40,7 @@ class SampleRequest:
     weights: Mapping[str, Arrays]
     seating: Seating
     env_steps: int
-    calls: Sequence[EnvCall] = ()
+    calls: Sequence[EnvCall]
 
 
 class StatelessRunner(EnvRunner):

@@ -8,11 +8,7 @@ from marl.players.manner import manners
 from marl.players.seating import Seating
 from marl.rllib.remote_episode_runner import SharedPlay
 from marl.rllib.results import env_runner_results, episode_metrics
-from marl.rollouts.episode_runner import (
-    SEED_OFFSET,
-    EpisodeRunner,
-    EvaluationRequest,
-)
+from marl.rollouts.episode_runner import SEED_OFFSET, EpisodeRunner, EvaluationRequest
 from marl.rollouts.episodes import CUT_SHORT
 from marl.rollouts.score import score_of, scored_matches
 from marl.run_spec import RunSpec

@@ -1,6 +1,5 @@
 """Calls on RLlib's remote runners, which may raise, hang or be lost."""
 
-import itertools
 import socket
 import traceback
 import uuid
@@ -40,10 +39,10 @@ class RemoteCall:
     def answers(self, timeout: float) -> dict[int, Any]:
         """What each runner returned, by its index. Those that are silent for `timeout` restart."""
         # Counting polls leaves out any time for which the whole job was suspended.
-        polls = itertools.takewhile(
-            lambda waited: waited < timeout, itertools.count(0, POLL_SECONDS)
-        )
-        if not any(self.done(POLL_SECONDS) for _ in polls):
+        waited = 0.0
+        while waited < timeout and not self.done(POLL_SECONDS):
+            waited += POLL_SECONDS
+        if waited >= timeout:
             healthy = self._group.healthy_worker_ids()
             for index in set(self._asked).intersection(healthy).difference(self._answers):
                 compat.restart_runner(self._group, index)

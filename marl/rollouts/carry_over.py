@@ -10,7 +10,6 @@ import numpy as np
 from marl.envs.batched import BatchedEnv
 from marl.envs.fingerprint import fingerprint
 from marl.envs.game import Game
-from marl.players.seating import Assignment, Scripted
 from marl.rollouts.stepper import GameStepper
 
 # Training's copies start up to this many episodes apart, at a cost of about this many env steps.
@@ -74,7 +73,7 @@ def spread_copies(game: Game, env: BatchedEnv, copies: int) -> None:
         return
     most = min(2 * copies, MOST_SKIPPED)
     skipped = np.resize(env.rng.permutation(most), env.size)
-    stepper = _at_random(env, *env.rng.spawn(1))
+    stepper = GameStepper.at_random(env, *env.rng.spawn(1))
     for episode in range(skipped.max() + 1):
         stepper.start(rows := np.flatnonzero(skipped >= episode))
         for _ in range(max(1, 2 * SKIPPING_STEPS // (most * copies))):
@@ -82,14 +81,10 @@ def spread_copies(game: Game, env: BatchedEnv, copies: int) -> None:
                 stepper.step()
 
 
-def _at_random(env: BatchedEnv, rng: np.random.Generator) -> GameStepper:
-    return GameStepper(env, [[Assignment(dict.fromkeys(env.spec.agents, Scripted("random")))]], rng)
-
-
 def _play(env: BatchedEnv, seed: int, max_steps: int) -> bytes:
     """One random episode in a batch of one copy, and a digest of all that it showed."""
     env.rng, rng = np.random.default_rng(seed).spawn(2)
-    stepper, digest = _at_random(env, rng), hashlib.blake2b()
+    stepper, digest = GameStepper.at_random(env, rng), hashlib.blake2b()
     stepper.start(np.arange(1))
     for _ in range(max_steps):
         for column in np.flatnonzero(env.acting[0]):

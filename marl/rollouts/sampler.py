@@ -15,7 +15,6 @@ from marl.rollouts.episodes import Episodes, concatenate
 from marl.rollouts.rollout import Rollout
 from marl.rollouts.stepper import GameStepper
 from marl.rollouts.team_rewards import TeamRewards
-from marl.rollouts.waiting import require_no_waiting
 
 # The copies start their episodes at up to this many different times.
 PHASES = 64
@@ -111,5 +110,5 @@ class Sampler:
             buffer.settle(rewards, self._teams, states.get(self._specs[name].state_source))
         if episodes is not None:
             self.stepper.start(ended)
-        require_no_waiting(self.stepper)
+        self.stepper.require_no_waiting()
         return episodes

@@ -5,7 +5,7 @@ import numpy as np
 from marl.envs.batched import BatchedEnv
 from marl.envs.opponent import Opponent, Seat, Turn
 from marl.errors import UserError
-from marl.players.seating import PlayerSpec, Seating
+from marl.players.seating import Assignment, PlayerSpec, Scripted, Seating
 from marl.players.table import Table
 from marl.players.trained import JointPolicyPlayer
 from marl.rollouts.episodes import Episodes
@@ -41,6 +41,10 @@ class GameStepper:
         self._tags = np.full(env.size, -1)
         self._players: dict[tuple[int, str], tuple[Opponent, np.ndarray]] = {}
         self._table = Table(env)
+
+    @classmethod
+    def at_random(cls, env: BatchedEnv, rng: np.random.Generator) -> "GameStepper":
+        return cls(env, [[Assignment(dict.fromkeys(env.spec.agents, Scripted("random")))]], rng)
 
     def start(self, rows: np.ndarray) -> None:
         """Begin new episodes in some copies, and draw who plays them."""
@@ -89,6 +93,24 @@ class GameStepper:
             return ended, None
         self.live[ended] = False
         return ended, self.so_far(ended).with_metrics(env.metrics(ended))
+
+    def require_no_waiting(self) -> None:
+        """Unless the batch is turn-based, a waiting learner's move is cut off or misplaced."""
+        env = self.env
+        if env.spec.turn_based or not (waiting := env.alive & ~env.acting).any():
+            return
+        waiting &= self.learning & ~env.done[:, None]
+        if waiting.any():
+            agent = env.spec.agents[waiting.any(axis=0).argmax()]
+            fix = (
+                "Observe it in every step and ignore its action, or use ippo with env.reward=own."
+                if env.spec.may_wait
+                else "Give GameSpec.of turn_based=True, or keep acting equal to alive."
+            )
+            raise UserError(
+                f"{agent} sits out a step of {env.spec.name}, and this run needs agents that move "
+                f"together. {fix}"
+            )
 
     def so_far(self, rows: np.ndarray) -> Episodes:
         """The episodes in some copies as they stand, without the game's metrics."""

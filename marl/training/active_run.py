@@ -12,7 +12,7 @@ from marl.players.seating import Seating
 from marl.rllib.results import Metrics
 from marl.rollouts.episodes import concatenate
 from marl.run_spec import RunSpec
-from marl.training.stop_condition import StopCondition
+from marl.training.stop_condition import completed, due
 
 if TYPE_CHECKING:
     from marl.evaluation.video import Clip
@@ -47,7 +47,6 @@ class ActiveRun:
         self.stopping = False
         self.error: BaseException | None = None
         self.run_spec, self.callbacks, self.interrupted = run_spec, callbacks, interrupted
-        self.limits = StopCondition(self.config.stop)
         self.progress = self.previous = start.record.progress
         # What the next checkpoint holds beside the weights and the progress.
         self.record, self.members = start.record, start.members
@@ -61,7 +60,6 @@ class ActiveRun:
         # For the next iteration: weights to start from, and where the schedules stand.
         self.next_policies: Policies | None = None
         self.schedule: float | None = None
-        self.env_calls: dict[str, Any] = {}
         # The env steps of the weights that are being evaluated in the background.
         self.background_evaluation: int | None = None
         self._evaluated_at = -1
@@ -82,7 +80,7 @@ class ActiveRun:
     @property
     def completed(self) -> float:
         """The fraction of the run that is done, by the nearer of its limits."""
-        return min(1.0, self.limits.completed(self.progress))
+        return min(1.0, completed(self.config.stop, self.progress))
 
     @property
     def paused(self) -> bool:
@@ -106,10 +104,7 @@ class ActiveRun:
         The last call of each method is made again on the new copies of a resumed run or of a
         restarted runner. Evaluation's copies are left alone, so that its scores can be compared.
         """
-        results = self.algorithm.call_envs(method, *args, **kwargs)
-        self.env_calls.pop(method, None)
-        self.env_calls[method] = args, kwargs
-        return results
+        return self.algorithm.call_envs(method, *args, **kwargs)
 
     def stop(self) -> None:
         """End the run after this iteration, with a last evaluation and a checkpoint."""
@@ -141,7 +136,7 @@ class ActiveRun:
 
     def due(self, every_env_steps: int | None, parts: int) -> bool:
         """Whether this iteration ended a period: of `every_env_steps`, or `parts` to the run."""
-        return self.limits.due(self.previous, self.progress, every_env_steps, parts)
+        return due(self.config.stop, self.previous, self.progress, every_env_steps, parts)
 
     def _may_evaluate(self) -> bool:
         return bool(self.config.evaluation.episodes) and not (

@@ -73,8 +73,8 @@ class CallbackList:
             # Nothing of a logger's may stop the run, and it may be at work on its own thread.
             with contextlib.suppress(Exception):
                 kept[name] = attributes.keep(name, logger.state_dict(), None, ())
-        if run.env_calls:
-            kept[ENV_CALLS] = attributes.keep(ENV_CALLS, run.env_calls, attributes.Baseline({}), ())
+        if calls := run.algorithm.env_calls:
+            kept[ENV_CALLS] = attributes.keep(ENV_CALLS, calls, attributes.Baseline({}), ())
         return callback_state.to_array(kept, self._origins)
 
     def restore(

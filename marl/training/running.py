@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from marl import files
+from marl import files, host
 from marl.algorithms.run_checks import make_run_spec
 from marl.checkpoints import finding, reading, run_folder, trust
 from marl.checkpoints.checkpoint import Checkpoint, last_whole, load
@@ -26,7 +26,7 @@ from marl.training.loop import first_columns
 from marl.training.new_run import new_run, with_teacher
 from marl.training.resumed_config import CHANGEABLE, ResumedConfig, is_changeable
 from marl.training.session import last_values, saved_steps, session
-from marl.training.stop_condition import StopCondition
+from marl.training.stop_condition import completed
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Run:
         return str(self.path)
 
 
+@host.restored()
 def train(
     config: TrainConfig,
     callbacks: Sequence[Callback] = (),
@@ -58,10 +59,10 @@ def train(
     check_before_training(run_spec.game, run_spec.shares_rewards)
     names = config.env.name or "custom", run_spec.sampling.name.rpartition(":")[2]
     path = given or run_folder.new_folder(re.sub(r"\W+", "_", "_".join(names)))
-    with session(path) as current:
+    with session(path) as train_from:
         run_folder.require_unused(path)
         try:
-            current.train(run_spec, start, {}, chosen, _unevaluated(config, Progress(), {}))
+            train_from(run_spec, start, {}, chosen, _unevaluated(config, Progress(), {}))
         except Exception:
             if not (saved_steps(path) or last_values(path).get("env_steps")):
                 run_folder.discard(path)
@@ -80,7 +81,7 @@ def resume(
     """Go on from `checkpoint`, or a run's last whole one, with `changes` laid over its config."""
     path, folder = _locate(path, checkpoint)
     finding.require_no_way_out(path)
-    with session(path) as current:
+    with session(path) as train_from:
         trusted = changes.get("trust", False)
         if folder is None:
             saved, state = last_whole(path, trusted)
@@ -104,7 +105,7 @@ def resume(
             chosen = CallbackList(config, callbacks, progress)
             replaced = "callbacks" in changes or "callbacks" in resumed.edits
             chosen.restore(users, saved.config.get("callbacks", []), replaced, forget)
-            current.train(run_spec, saved.contents, state, chosen, unevaluated)
+            train_from(run_spec, saved.contents, state, chosen, unevaluated)
     return _result(path)
 
 
@@ -182,7 +183,7 @@ def _limit_reached(config: TrainConfig, progress: Progress, line: Metrics) -> st
     score, goal = line.get("evaluation/score"), config.stop.score
     if score is not None and goal is not None and score >= goal:
         return f"with a score of {score:.5g}"
-    if StopCondition(config.stop).completed(progress) >= 1:
+    if completed(config.stop, progress) >= 1:
         return f"at {progress.env_steps:,} env steps and {progress.elapsed / 60:.1f} minutes"
     return None
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
-from marl import files
+from marl import files, host
 from marl.algorithms import plain_data
 from marl.checkpoints import finding, reading, run_folder, trust, writing
 from marl.checkpoints.format import Contents
@@ -24,60 +25,58 @@ from marl.training.loop import Loop
 from marl.training.watchdog import Watchdog
 
 
-class Session:
-    """This process's hold on a run's folder: its lock, the signals and the watchdog."""
+def _train(
+    path: Path,
+    watchdog: Watchdog,
+    run_spec: RunSpec,
+    start: Contents,
+    state: Mapping[str, Arrays],
+    callbacks: CallbackList,
+    unevaluated: Metrics | None,
+) -> None:
+    """Go on from `start`. A new run first saves it, as its step 0.
 
-    def __init__(self, path: Path, watchdog: Watchdog) -> None:
-        self._path, self._watchdog = path, watchdog
-
-    def train(
-        self,
-        run_spec: RunSpec,
-        start: Contents,
-        state: Mapping[str, Arrays],
-        callbacks: CallbackList,
-        unevaluated: Metrics | None,
-    ) -> None:
-        """Go on from `start`. A new run first saves it, as its step 0.
-
-        `unevaluated` is the line of that step, if it is still to be evaluated and logged.
-        """
-        path, watchdog, run_spec = self._path, self._watchdog, choose_runners(run_spec)
-        record = replace(start.record, config=files.plain(asdict(run_spec.config)))
-        start, env_steps = replace(start, record=record), record.progress.env_steps
-        if not finding.checkpoints_of(path):
-            with watchdog.saving:
-                writing.write(path / finding.CHECKPOINTS / finding.folder_name(0), start, {})
-                run_folder.write_config(path, record.config)
-        if callbacks.shows_progress:
-            names = run_spec.sampling.name, run_spec.game.name
-            print(f"Training {names[0]} on {names[1]} in {path}", flush=True)
-        config = algorithm_config(run_spec, record.frozen, record.rivals)
-        algorithm = config.reporting(keep_per_episode_custom_metrics=True).build_algo()
+    `unevaluated` is the line of that step, if it is still to be evaluated and logged.
+    """
+    run_spec = choose_runners(run_spec)
+    record = replace(start.record, config=files.plain(asdict(run_spec.config)))
+    start, env_steps = replace(start, record=record), record.progress.env_steps
+    if not finding.checkpoints_of(path):
+        with watchdog.saving:
+            writing.write(path / finding.CHECKPOINTS / finding.folder_name(0), start, {})
+            run_folder.write_config(path, record.config)
+    if callbacks.shows_progress:
+        names = run_spec.sampling.name, run_spec.game.name
+        print(f"Training {names[0]} on {names[1]} in {path}", flush=True)
+    config = algorithm_config(run_spec, record.frozen, record.rivals)
+    algorithm = config.reporting(keep_per_episode_custom_metrics=True).build_algo()
+    try:
+        run = ActiveRun(path, run_spec, start, algorithm, callbacks.all, watchdog.request)
+        algorithm.load_policies({name: one.arrays for name, one in start.policies.items()})
         try:
-            run = ActiveRun(path, run_spec, start, algorithm, callbacks.all, watchdog.request)
-            algorithm.load_policies({name: one.arrays for name, one in start.policies.items()})
-            try:
-                algorithm.load_training_state(state, env_steps)
-            except plain_data.MISFITS as error:
-                raise finding.damaged(path, f"its training state does not fit ({error})") from None
-            callbacks.repeat_env_calls(run)
-            # The folder changes only now that nothing can refuse the run.
-            with watchdog.saving:
-                _set_aside_after(path, env_steps)
-                run_folder.write_config(path, record.config)
-                run_folder.rewind_metrics(path, env_steps - (unevaluated is not None))
-            run.metrics = last_values(path)
-            last_good = LastGood(run, lambda: callbacks.state(run), watchdog.saving)
-            Loop(run, last_good, watchdog).train(unevaluated)
-        finally:
-            watchdog.closing = True
-            algorithm.stop()
+            algorithm.load_training_state(state, env_steps)
+        except plain_data.MISFITS as error:
+            raise finding.damaged(path, f"its training state does not fit ({error})") from None
+        callbacks.repeat_env_calls(run)
+        # The folder changes only now that nothing can refuse the run.
+        with watchdog.saving:
+            _set_aside_after(path, env_steps)
+            run_folder.write_config(path, record.config)
+            run_folder.rewind_metrics(path, env_steps - (unevaluated is not None))
+        run.metrics = last_values(path)
+        last_good = LastGood(run, lambda: callbacks.state(run), watchdog.saving)
+        Loop(run, last_good, watchdog).train(unevaluated)
+    finally:
+        watchdog.closing = True
+        algorithm.stop()
 
 
 @contextlib.contextmanager
-def session(path: Path) -> Iterator[Session]:
-    """After a signal this raises `Interrupted`, which says how to go on."""
+def session(path: Path) -> Iterator[Callable[..., None]]:
+    """Holds a run's lock, the signals and the watchdog, and gives `_train` for that run.
+
+    After a signal this raises `Interrupted`, which says how to go on.
+    """
 
     def farewell() -> str:
         if not finding.checkpoints_of(path):
@@ -86,13 +85,14 @@ def session(path: Path) -> Iterator[Session]:
 
     # A scheduler may requeue the job as the signals are given back, so the lock is free by then.
     with (
+        host.restored(),
         stop_requests() as request,
         Watchdog(request, farewell) as watchdog,
         run_folder.locked(path),
     ):
         before = saved_steps(path)
         try:
-            yield Session(path, watchdog)
+            yield partial(_train, path, watchdog)
         except KeyboardInterrupt:
             if not request.is_set():
                 raise

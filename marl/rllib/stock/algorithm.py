@@ -43,12 +43,9 @@ METRICS = {
 WARMUP = "num_steps_sampled_before_learning_starts"
 
 
-def stock_config(run_spec: RunSpec) -> Any:
-    """The plugin's own RLlib config, on marl's game and networks."""
-    make = plugin_of(run_spec).rllib
-    assert make is not None
-    config = make(run_spec)
-    config.algo_class, config.run_spec = _stock_class(config.algo_class), run_spec
+def stock_config(config: Any, run_spec: RunSpec) -> Any:
+    """The plugin's own RLlib config, put on marl's game."""
+    config.algo_class = _stock_class(config.algo_class)
     ids = {name: module_id(index) for index, name in enumerate(run_spec.policy_specs)}
     modules = {seat: ids[name] for seat, name in policies_by_seat(run_spec).items()}
     config.environment(StockEnv, disable_env_checking=True, normalize_actions=False)
@@ -65,7 +62,6 @@ def stock_config(run_spec: RunSpec) -> Any:
     )
     if issubclass(config.algo_class, IMPALA):
         config.training(learner_connector=lambda *_, **__: KeepBootstrap())
-    StockAlgorithm.follow_run_spec(config)
     return config
 
 

@@ -17,7 +17,6 @@ from marl.rllib.remote_calls import reporting_errors
 from marl.rollouts.carry_over import spread_copies
 from marl.rollouts.episodes import Episodes
 from marl.rollouts.stepper import GameStepper
-from marl.rollouts.waiting import require_no_waiting
 from marl.run_spec import RunSpec
 
 # RLlib's agent ids are places in the game's list of agents. It walks sets of them, and the order
@@ -149,7 +148,7 @@ class StockEnv(MultiAgentEnv):
         """Play one step, and give the rewards [A] to learn from."""
         self._teams.before_step(stepper.env)
         _, episodes = stepper.step()
-        require_no_waiting(stepper)
+        stepper.require_no_waiting()
         self.report.env_steps += 1
         if episodes is not None:
             self.report.episodes.append(episodes)

@@ -1,6 +1,7 @@
 """RLlib's own PPO, APPO and DQN: their plugins, and what they cannot train."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,14 +43,8 @@ def _check(run_spec: RunSpec) -> None:
 
 def _check_ppo(run_spec: RunSpec) -> None:
     _check(run_spec)
-    if (
-        _has_memory(run_spec)
-        and min(
-            run_spec.settings.minibatch_size,
-            configs.env_steps_in(run_spec, run_spec.rollout_length),
-        )
-        < SEQUENCE_LENGTH
-    ):
+    batch = configs.env_steps_in(run_spec, run_spec.rollout_length)
+    if _has_memory(run_spec) and min(run_spec.settings.minibatch_size, batch) < SEQUENCE_LENGTH:
         raise UserError(
             f"rllib_ppo trains a memory on sequences of {SEQUENCE_LENGTH} steps. Raise "
             "algorithm.minibatch_size and algorithm.batch_env_steps to at least that."
@@ -85,14 +80,6 @@ def _check_dqn(run_spec: RunSpec) -> None:
         )
 
 
-rllib_ppo = AlgorithmPlugin(
-    family="rllib",
-    settings=PpoSettings,
-    rllib=configs.ppo,
-    critic="own",
-    refusal=_refusal,
-    check=_check_ppo,
-)
 rllib_appo = AlgorithmPlugin(
     family="rllib",
     settings=AppoSettings,
@@ -101,6 +88,7 @@ rllib_appo = AlgorithmPlugin(
     refusal=_refusal,
     check=_check,
 )
+rllib_ppo = replace(rllib_appo, settings=PpoSettings, rllib=configs.ppo, check=_check_ppo)
 rllib_dqn = AlgorithmPlugin(
     family="rllib",
     settings=DqnSettings,

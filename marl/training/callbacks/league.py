@@ -6,6 +6,7 @@ from marl.training.active_run import ActiveRun
 from marl.training.callback import Callback, Metrics
 from marl.training.league import League
 from marl.training.new_run import untrained
+from marl.training.stop_condition import periods
 
 # How many snapshots a run takes, unless `competition.every_env_steps` is set.
 SNAPSHOTS_IN_RUN = 20
@@ -30,12 +31,12 @@ class LeagueCallback(Callback):
         league, settings = self._league, run.config.competition
         run.record = replace(run.record, population=league.population())
         run.members = {one.name: dict(one.policies) for one in league.snapshots}
-        run.algorithm.set_opponents([league.opponents()])
+        run.algorithm.opponents = [league.opponents()]
         if settings.name == "psro":
-            run.algorithm.set_evaluated(league.mixture())
+            run.algorithm.evaluated = league.mixture()
         if settings.restart:
             # Each generation runs through the schedules again.
-            periods = run.limits.periods(run.progress, settings.every_env_steps, SNAPSHOTS_IN_RUN)
-            run.schedule = periods % 1
+            every = settings.every_env_steps
+            run.schedule = periods(run.config.stop, run.progress, every, SNAPSHOTS_IN_RUN) % 1
             if run.iteration and league.took_one_at(run.env_steps):
                 run.next_policies = untrained(run.run_spec, generation=run.iteration)

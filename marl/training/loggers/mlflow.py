@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from marl import host, registry
+from marl import registry
 from marl.config.validation import flat
 from marl.errors import UserError, notice
 from marl.references import Secret, concealed
@@ -37,7 +37,7 @@ class MLflowLogger(Callback):
         name: str | None = None,
     ) -> None:
         registry.require_extra("mlflow", "mlflow", needed_by="loggers=[mlflow]")
-        host.default_variable("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         import mlflow
 
         self._asked = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")

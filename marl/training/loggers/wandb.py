@@ -5,7 +5,7 @@ import os
 import uuid
 from typing import Any
 
-from marl import host, registry
+from marl import registry
 from marl.config.arguments import check_arguments
 from marl.errors import UserError
 from marl.evaluation import video
@@ -18,7 +18,7 @@ class WandbLogger(Callback):
 
     def __init__(self, **options: Any) -> None:
         registry.require_extra("wandb", "wandb", needed_by="loggers=[wandb]")
-        host.default_variable("WANDB_ERROR_REPORTING", "false")
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
         self._options = check_arguments(options, wandb.init, owner="the logger wandb")

@@ -34,7 +34,7 @@ from marl.run_spec import RunSpec
 @contextlib.contextmanager
 def _library_call() -> Iterator[None]:
     with host.restored(), compat.processes_optional(), learners_alive():
-        ray_start.prepare()
+        compat.silence()
         yield
 
 

@@ -6,17 +6,16 @@ pyproject.toml bounds Ray's version for this file, and tests/rllib/test_quiet_st
 import contextlib
 import gc
 import importlib
-import logging
 import os
 import time
 import uuid
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from marl import host
 from marl.deferred_imports import deferring
 from marl.errors import UserError
 
@@ -41,9 +40,11 @@ def keep_quiet() -> None:
                 f"Ray {ray.__version__} cannot be started quietly. Install the one marl asks for."
             )
         setattr(ray._private.node.Node, method, lambda *args, **kwargs: None)
-    for name in ("ray", "ray.rllib", "ray.tune", "ray.train"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", module=r"ray(\..*)?")
+    silence()
+
+
+def silence() -> None:
+    host.silence("ray", "ray.rllib", "ray.tune", "ray.train")
 
 
 def import_rllib() -> None:

@@ -8,7 +8,8 @@ import ray
 from marl.algorithms.run_checks import with_config
 from marl.config import validation
 from marl.config.capacity import require_cores
-from marl.rllib import capacity, node_checks, ray_start
+from marl.errors import notice
+from marl.rllib import node_checks, ray_start
 from marl.run_spec import RunSpec
 
 
@@ -49,7 +50,9 @@ def start_ray_if_needed(config: Any) -> None:
         return  # Tune has placed this trial.
     require_cores(0, 0, address, config.evaluation_num_env_runners)
     ray_start.start(address, cpus)
-    capacity.require_cluster(cpus, config.num_gpus_per_learner * config.num_learners)
+    ray_start.require_room(cpus, config.num_gpus_per_learner * config.num_learners)
     if cpus and address:
         node_checks.require_code(run_config)
-        capacity.note_if_busy(cpus)
+        # On a shared cluster, Ray waits in silence for other jobs to end.
+        if cpus > (free := ray.available_resources().get("CPU", 0)):
+            notice(f"Waiting for {cpus} CPUs of the Ray cluster, which has {free:g} free.")

@@ -93,6 +93,19 @@ def start(address: str | None = None, cpus: int = 0) -> None:
     prepare()
 
 
+def require_room(cpus: int, gpus: float) -> None:
+    """Refuse work that the cluster could never place, for which Ray would wait for ever."""
+    import ray
+
+    present = ray.cluster_resources()
+    for kind, wanted in (("CPU", cpus), ("GPU", gpus)):
+        if wanted > present.get(kind, 0):
+            raise UserError(
+                f"This needs {wanted:g} {kind}s, and the Ray cluster has {present.get(kind, 0):g}. "
+                "Lower resources.*, or add nodes."
+            )
+
+
 def start_node(
     cpus: int,
     head: Any = None,

@@ -7,7 +7,7 @@ from typing import Any
 from marl.config.capacity import require_cores
 from marl.envs.game import Game
 from marl.errors import notice
-from marl.rllib import capacity, compat, ray_start
+from marl.rllib import compat, ray_start
 from marl.rllib.remote_calls import RemoteCall, stop_runners
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest, count_cut_short
 from marl.rollouts.episodes import Episodes, concatenate
@@ -65,7 +65,7 @@ class RemoteEpisodeRunner(EpisodeRunner):
         super().__init__(game, reference)
         require_cores(runners, 0, address)
         ray_start.start(address)
-        capacity.require_cluster(runners, 0)
+        ray_start.require_room(runners, 0)
         compat.import_rllib()
         from marl.rllib.env_runner import EvaluationRunner
 
@@ -94,8 +94,6 @@ class RemoteEpisodeRunner(EpisodeRunner):
 def episode_runner_for(
     game: Game, reference: bool, runners: int, address: str | None
 ) -> EpisodeRunner:
-    return (
-        RemoteEpisodeRunner(game, reference, runners, address)
-        if runners
-        else EpisodeRunner(game, reference)
-    )
+    if runners:
+        return RemoteEpisodeRunner(game, reference, runners, address)
+    return EpisodeRunner(game, reference)

@@ -12,7 +12,8 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from marl.config.resources import Resources, cores
-from marl.rllib import capacity, compat
+from marl.errors import UserError
+from marl.rllib import compat, ray_start
 
 SETTINGS = {
     # The newer output has a banner that cannot be turned off.
@@ -50,10 +51,17 @@ class JobQueue(Protocol):
 def runs_at_once(resources: Resources, on_a_cluster: bool) -> int:
     """As many as the cores and the GPUs allow."""
     cpus, present = sum(bundle["CPU"] for bundle in _bundles(resources)), ray.cluster_resources()
-    capacity.require_cluster(int(cpus), resources.gpus)
-    capacity.require_one_node(resources.threads or 1, resources.gpus)
+    ray_start.require_room(int(cpus), resources.gpus)
+    # The learner is one process, which the cluster's sums do not help.
+    threads, gpus = resources.threads or 1, resources.gpus
+    sizes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    if not any(size.get("CPU", 0) >= threads and size.get("GPU", 0) >= gpus for size in sizes):
+        raise UserError(
+            f"A run needs {threads:g} CPUs and {gpus:g} GPUs on one node, and no node of the Ray "
+            "cluster has both. Lower resources.threads or resources.gpus."
+        )
     room = (present["CPU"] if on_a_cluster else cores()) // cpus
-    return max(1, int(min(room, present["GPU"] // resources.gpus if resources.gpus else room)))
+    return max(1, int(min(room, present["GPU"] // gpus if gpus else room)))
 
 
 def run_jobs(queue: JobQueue, resources: Resources, at_once: int) -> None:

@@ -15,7 +15,7 @@ import marl
 from marl.checkpoints import finding, reading, run_folder
 from marl.checkpoints.format import Progress
 from marl.config.training import Stop
-from marl.training.stop_condition import StopCondition
+from marl.training.stop_condition import completed, due
 
 RUN = Path("run")
 GAME = ("env.factory=games.loop_games:Fragile", *SMALL, f"run_dir={RUN}")
@@ -146,13 +146,13 @@ def test_resuming_from_a_named_checkpoint_sets_the_later_ones_aside(cli, refused
 
 
 def test_schedules_and_periods_follow_the_nearer_limit():
-    limits = StopCondition(Stop(env_steps=10**9, minutes=10))
+    limits = Stop(env_steps=10**9, minutes=10)
     moments = [Progress(env_steps=second, elapsed=second) for second in range(601)]
-    assert sum(limits.due(a, b, None, 10) for a, b in pairwise(moments)) == 10
-    assert limits.completed(moments[300]) == pytest.approx(0.5, abs=0.03)
-    assert limits.completed(moments[599]) < 1 == limits.completed(moments[600])
+    assert sum(due(limits, a, b, None, 10) for a, b in pairwise(moments)) == 10
+    assert completed(limits, moments[300]) == pytest.approx(0.5, abs=0.03)
+    assert completed(limits, moments[599]) < 1 == completed(limits, moments[600])
     # A slow first iteration must not make a run that ends by steps depend on the clock.
-    assert limits.completed(Progress(env_steps=10**6, elapsed=20)) == 0.001
+    assert completed(limits, Progress(env_steps=10**6, elapsed=20)) == 0.001
 
 
 def test_the_learning_rate_falls_in_a_run_that_minutes_end():

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from marl import registry
+from marl import files, registry
 from marl.algorithms import attributes
 from marl.config.arguments import check_arguments
 from marl.config.training import TrainConfig
@@ -131,8 +131,8 @@ class CallbackList:
 
     def _require_same_options(self, name: str, entries_then: Sequence[Any]) -> None:
         entry = dict(zip(self._own, self._entries, strict=False)).get(name)
-        options_then = [_split("callback", one)[1] for one in entries_then]
-        if entry and options_then and _split("callback", entry)[1] not in options_then:
+        then = [files.plain(_split("callback", one)[1]) for one in entries_then]
+        if entry and then and files.plain(_split("callback", entry)[1]) not in then:
             raise UserError(
                 f"The checkpoint does not say which of the state of {name} came from its options. "
                 f"\nChange them after the next checkpoint, or add {forgetting([name])}."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from marl import files, overwriting
+from marl import files, host, overwriting
 from marl.command import Command
 from marl.config import validation
 from marl.config.overrides import key_of, settings_from
@@ -15,6 +15,7 @@ class Output:
     output: str | None = None
 
 
+@host.restored()
 def execute(command: Command, words: Sequence[str], show: bool = False, **options: Any) -> Any:
     """`options` are what `command.run` takes beside its settings."""
     # A command that writes a file of its own kind takes `output` itself.

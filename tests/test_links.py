@@ -47,3 +47,16 @@ def test_the_code_names_only_pages_that_exist():
         if not resolves(link, ROOT / "README.md")
     ]
     assert broken == []
+
+
+def test_the_pages_set_only_keys_that_exist():
+    known = re.findall(r"^\| `([\w.]+)`", (ROOT / "docs/config.md").read_text("utf-8"), re.M)
+    sections = "|".join({key.partition(".")[0] for key in known if "." in key})
+    unknown = [
+        f"{page.name}: {key}"
+        for page in PAGES
+        if page.name != "plugins.md"  # Its examples add keys.
+        for key in re.findall(rf"(?<![\w.])((?:{sections})\.\w+)[\w.]*=", page.read_text("utf-8"))
+        if not any(f"{other}.".startswith(f"{key}.") for other in known)
+    ]
+    assert known and unknown == []

@@ -171,7 +171,11 @@ def test_a_plugins_command_is_called_by_its_words():
             marl.call(words)
 
 
-def test_a_function_gives_what_its_command_writes_and_prints_nothing(result_of, capsys):
+def test_a_function_gives_what_its_command_writes_and_prints_nothing(cli, capsys):
+    def result_of(*words):
+        assert cli(*words, "output=result.json").status == 0
+        return json.loads(Path("result.json").read_text())
+
     words = ["env=rps", "players.player_0=rock"]
     found, installed = marl.exploit(words, output="found.json"), marl.list()
     assert capsys.readouterr().out == ""

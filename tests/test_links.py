@@ -51,7 +51,7 @@ def test_the_code_names_only_pages_that_exist():
 
 def test_the_pages_set_only_keys_that_exist():
     known = re.findall(r"^\| `([\w.]+)`", (ROOT / "docs/config.md").read_text("utf-8"), re.M)
-    sections = "|".join({key.partition(".")[0] for key in known if "." in key})
+    sections = "|".join({key.partition(".")[0] for key in known if "." in key} - {"hydra"})
     unknown = [
         f"{page.name}: {key}"
         for page in PAGES

@@ -33,6 +33,15 @@ def test_the_examples_in_the_docs_train_and_need_trust(command):
     assert marl.evaluate([f"checkpoint={run.path}", "trust=true", "episodes=2"])["episodes"] == 2
 
 
+def test_the_opponent_in_the_docs_copies_its_rival():
+    exec(re.search(r"# copycat.py\n(.*?)```", PAGE, re.DOTALL)[1], names := {})
+    spec = marl.load("trained:rps").game.spec
+    copycat = names["Copycat"](marl.Seat(spec, "player_1", 4, np.random.default_rng(0)))
+    seen = np.array([spec.observation_codecs["player_1"].encode(last) for last in range(4)])
+    throws = copycat.act(marl.Turn(np.arange(4), seen, np.zeros(4), np.ones((4, 3), bool)))
+    assert throws[:3].tolist() == [0, 1, 2] and throws[3] < 3
+
+
 class Contrary(marl.PPOLearner):
     def actor_loss(self, batch, output):
         return super().actor_loss(batch, output) | {"zero": -9 * output.logits.softmax(1)[:, 0]}

@@ -86,7 +86,9 @@ def _is_cooperative(game: Game, played: CrossPlay) -> bool:
     """One team, or sides that were paid alike in every episode."""
     if len(game.spec.teams) == 1:
         return True
-    return bool(not game.plugin.has_winner and played.returns.any() and not played.leads.any())
+    # Leads say nothing here, as an episode that was cut short has none.
+    alike = np.allclose(played.returns, played.together, rtol=1e-9, atol=0)
+    return bool(not game.plugin.has_winner and played.returns.any() and alike)
 
 
 def _game(checkpoints: list[Checkpoint], changes: dict[str, Any]) -> Game:

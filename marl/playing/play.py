@@ -4,8 +4,7 @@ import contextlib
 import secrets
 from typing import Any
 
-import torch
-
+from marl import host
 from marl.envs.game import Game
 from marl.envs.game_code import game_code
 from marl.errors import UserError
@@ -16,13 +15,12 @@ from marl.playing.terminal import play_in_terminal
 
 
 def play(settings: PlaySettings) -> dict[str, Any]:
+    # One move at a time is too little work to share.
+    host.use_threads(1)
     match, agent = take_seat(settings)
     seed = secrets.randbits(31) if settings.seed is None else settings.seed
     mode = _render_mode(match.game, settings.ui)
     with contextlib.ExitStack() as stack:
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        # One move at a time is too little work to share.
-        torch.set_num_threads(1)
         session = stack.enter_context(contextlib.closing(HumanSession(match, agent, seed, mode)))
         # However the person leaves, the games that they finished still count.
         stack.enter_context(contextlib.suppress(EOFError, KeyboardInterrupt))

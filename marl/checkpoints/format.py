@@ -124,7 +124,7 @@ class Manifest(RunInfo):
     format_version: int
     frozen: list[list[AssignmentEntry]]
     rivals: list[list[AssignmentEntry]]
-    teacher: list[list[AssignmentEntry]] = field(default_factory=list)
+    teacher: list[list[AssignmentEntry]]
     policies: dict[str, PolicySpec]
     members: dict[str, dict[str, PolicySpec]]
     packages: dict[str, str]

@@ -181,7 +181,7 @@ class PolicySpec:
     transformer: TransformerSpec | None = None
     identities: tuple[int, ...] = ()
     identity_count: Annotated[int, Range(0, 2**26)] = 0
-    unitless: bool = False
+    unitless: bool = field(kw_only=True)
 
     def __deepcopy__(self, memo: Any) -> "PolicySpec":
         # RLlib copies its config in every iteration, and nothing here changes.

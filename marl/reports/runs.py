@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from marl.checkpoints import finding
+from marl.checkpoints import finding, migrations
 from marl.checkpoints.run_folder import CONFIG, METRICS, read_file, read_metrics
 from marl.config.directions import DIVERGED
 from marl.errors import UserError
@@ -118,9 +118,9 @@ def _config(path: Path) -> dict[str, Any]:
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
             return {}
         config = json.loads(json.dumps(yaml.safe_load(text), default=str))
-    except (OSError, ValueError, TypeError, RecursionError, yaml.YAMLError):
+        return migrations.config_file(config)
+    except (OSError, ValueError, RecursionError, yaml.YAMLError, *migrations.MALFORMED):
         return {}
-    return config if isinstance(config, dict) else {}
 
 
 def flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

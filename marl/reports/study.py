@@ -33,7 +33,7 @@ INCIDENTAL_KEYS = (
 CHOICES = ("algorithm.name", "model.name", "competition.name")
 # In the config of a run from a curves file, the file's name.
 CURVES_KEY = "curves"
-# A key that is empty means the same as one that an earlier release did not have.
+# A key that is empty means the same as one that is absent.
 EMPTY = ("null", "[]")
 LONGEST_VALUE = 40
 

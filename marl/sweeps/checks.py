@@ -1,14 +1,13 @@
 """What a sweep refuses before Ray starts."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from marl import files
+from marl.checkpoints.migrations import comparable
 from marl.composition import defaults
-from marl.config import validation
 from marl.config.training import TrainConfig
 from marl.envs.game import Game
 from marl.errors import GameError, UserError, notice, unknown
@@ -18,8 +17,6 @@ from marl.sweeps.space import Space
 from marl.sweeps.state import SweepState
 
 MAX_RUNS = 10_000
-# Where a sweep runs. These may change when it is resumed, and may not differ between its trials.
-PLACEMENT = ("resources", "ray", "run_dir", "trust", "extra", "loggers")
 # The names under these are known only once a run logs them.
 OPEN_METRICS = ("learner/", "competition/", "game/", "evaluation/game/")
 
@@ -75,8 +72,7 @@ def check_configs(configs: Sequence[TrainConfig], options: SweepOptions) -> None
 
 def identity(config: TrainConfig) -> dict[str, Any]:
     """The dotted keys of a config that decide what is learned."""
-    learned = {k: v for k, v in files.plain(asdict(config)).items() if k not in PLACEMENT}
-    return _comparable(learned)
+    return comparable(files.plain(asdict(config)))
 
 
 def check_same(folder: Path, earlier: SweepState, now: SweepState) -> None:
@@ -90,19 +86,14 @@ def check_same(folder: Path, earlier: SweepState, now: SweepState) -> None:
         | one.config
         for one in (earlier, now)
     )
-    # A key that marl has gained since the sweep began counts as having had its default.
-    usual = _comparable(defaults.of_settings(new["algorithm.name"], new["model.name"]))
+    # A key that a plugin has gained since the sweep began counts as having had its default.
+    usual = comparable(defaults.of_settings(new["algorithm.name"], new["model.name"]))
     for key in old | new:
         if old.get(key, usual.get(key)) != new.get(key):
             raise UserError(
                 f"{folder} holds another sweep: it has {old.get(key)} for {key}, and this one has "
                 f"{new.get(key)}.\nChoose another run_dir, or change that back."
             )
-
-
-def _comparable(config: dict[str, Any]) -> dict[str, Any]:
-    pairs = validation.flat(config).items()
-    return {k: json.dumps(v) if isinstance(v, list) else v for k, v in pairs if v not in (None, {})}
 
 
 def _check_metric(run_spec: RunSpec, metric: str) -> None:

@@ -1,5 +1,6 @@
 """What a sweep leaves: its ranking, and the best setting as an experiment."""
 
+import contextlib
 import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,7 +13,9 @@ from marl.config import overrides
 from marl.config.directions import bounds, sign
 from marl.config.resources import RayConfig
 from marl.config.training import TrainConfig
+from marl.errors import UserError
 from marl.stats.aggregates import seed_mean
+from marl.sweeps.as_begun import Trials
 from marl.sweeps.state import State, SweepState, Trial
 
 BEST = "best.yaml"
@@ -24,9 +27,9 @@ def ranked(state: SweepState) -> list[Trial]:
     return sorted(state.trials, key=lambda one: (order.index(one.state), -way * (one.score or 0)))
 
 
-def summary(folder: Path, state: SweepState) -> dict[str, Any]:
+def summary(folder: Path, state: SweepState, made: Trials) -> dict[str, Any]:
     """What `output=` writes."""
-    trials = [_described(folder, state, trial) for trial in ranked(state)]
+    trials = [_described(folder, state, made, trial) for trial in ranked(state)]
     best = trials[0] if trials and trials[0]["state"] == "finished" else None
     return {
         "path": folder,
@@ -50,10 +53,14 @@ def _value(text: str) -> Any:
     return overrides.parse(f"key={text}").value()
 
 
-def _described(folder: Path, state: SweepState, trial: Trial) -> dict[str, Any]:
+def _described(folder: Path, state: SweepState, made: Trials, trial: Trial) -> dict[str, Any]:
     scores = [score for score in trial.scores if score is not None and trial.state == "finished"]
     runs = [folder / trial.run_name(repeat) for repeat in range(len(trial.scores))]
-    words = [w for w in state.space.words(trial.point) if not w.startswith("ray.address=")]
+    words = state.space.words(trial.point)
+    # A trial may have failed because it does not compose.
+    with contextlib.suppress(UserError):
+        words = made.words(trial.point)
+    words = [word for word in words if not word.startswith("ray.address=")]
     return {
         "name": trial.name,
         "state": trial.state,

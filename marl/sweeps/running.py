@@ -12,16 +12,16 @@ from typing import Any
 from marl import files
 from marl.checkpoints import run_folder, trust
 from marl.composition import composing
-from marl.composition.sources import GROUPS
 from marl.config.overrides import key_of, quoted, written
 from marl.config.training import TrainConfig
 from marl.errors import GameError, Interrupted, UserError
 from marl.rllib import node_checks, ray_start
 from marl.sweeps import checks, results
 from marl.sweeps import state as states
+from marl.sweeps.as_begun import Compose, Trials, teams_as_begun
 from marl.sweeps.grammar import read_space, with_whole_numbers
 from marl.sweeps.job import STOP
-from marl.sweeps.scheduler import Compose, Scheduler, Watch
+from marl.sweeps.scheduler import Scheduler, Watch
 from marl.sweeps.settings import SweepOptions, SweepSettings
 from marl.sweeps.space import Space
 from marl.sweeps.state import SweepState
@@ -83,20 +83,7 @@ def resume(folder: Path, changes: Mapping[str, Any], watch: Watch) -> dict[str, 
 
     with contextlib.chdir(origin if origin.is_dir() else "."):
         space = replace(state.space, fixed=fixed)
-        space.fixed.extend(_defaults_then(state, compose(space.words(state.first))))
         return _run(space, state.options, folder, compose, watch, trusted)
-
-
-def _defaults_then(state: SweepState, now: TrainConfig) -> list[str]:
-    """Overrides that undo what a later release has changed in the defaults of a sweep's trials."""
-    # Only the first release had no env.reward. With a swept group, the trials' defaults differ.
-    if set(state.space.keys) & set(GROUPS) or "env.reward" in state.config:
-        return []
-    current = checks.identity(now)
-    changed = {key: old for key, old in state.config.items() if current.get(key) != old}
-    return [
-        f"{key}={written(old, key)}" for key, old in changed.items() if not isinstance(old, str)
-    ]
 
 
 def _run(
@@ -109,11 +96,14 @@ def _run(
 ) -> dict[str, Any]:
     checks.check_size(space, options)
     probes = space.probes()
-    configs = [compose(space.words(point)) for point in probes]
-    identity = checks.identity(configs[0])
-    state = SweepState(space, options, str(Path.cwd()), probes[0], identity, own=trusted)
-    if given is not None:
-        _taken_up(given, state, compose, configs[0].trust)
+    first = compose(space.words(probes[0]))
+    new = SweepState(
+        space, options, str(Path.cwd()), probes[0], checks.identity(first), own=trusted
+    )
+    made = (
+        Trials(space, compose) if given is None else _taken_up(given, new, compose, first.trust)[1]
+    )
+    configs = [made.config(point) for point in probes]
     checks.check_configs(configs, options)
     _start_ray(configs)
     folder, resources = (given or run_folder.new_folder("sweep")).absolute(), configs[0].resources
@@ -123,16 +113,16 @@ def _run(
         at_once = tune.runs_at_once(resources, bool(configs[0].ray.address))
         at_once = options.parallel or at_once
         # Read again under the lock: another process may have been writing it until now.
-        state = _taken_up(folder, state, compose, configs[0].trust)
+        state, made = _taken_up(folder, new, compose, first.trust)
         state.write(folder)
         print(_opening(folder, state, at_once), flush=True)
-        scheduler = Scheduler(folder, state, compose, asked_to_stop, watch)
+        scheduler = Scheduler(folder, state, made.config, asked_to_stop, watch)
         shutil.rmtree(folder / STOP, ignore_errors=True)
         tune.run_jobs(scheduler, resources, at_once)
         shutil.rmtree(folder / STOP, ignore_errors=True)
-        result = results.summary(folder, state) | {"parallel": at_once}
+        result = results.summary(folder, state, made) | {"parallel": at_once}
         if result["best"]:
-            results.write_best(folder, compose(space.words(results.ranked(state)[0].point)))
+            results.write_best(folder, made.config(results.ranked(state)[0].point))
     if asked_to_stop.is_set():
         raise Interrupted(
             f"Stopped and saved. Go on with: marl resume {files.shell_word('run_dir', folder)}",
@@ -149,20 +139,24 @@ def _start_ray(configs: Sequence[TrainConfig]) -> None:
         node_checks.require_code(*configs)
 
 
-def _taken_up(folder: Path, new: SweepState, compose: Compose, vouched: bool) -> SweepState:
+def _taken_up(
+    folder: Path, new: SweepState, compose: Compose, vouched: bool
+) -> tuple[SweepState, Trials]:
     """The new state, with the trials that the folder holds. Failed ones get another try."""
     if not states.is_sweep(folder):
         run_folder.require_unused(folder)
-        return new
+        return new, Trials(new.space, compose)
     earlier = states.read(folder)
+    made = Trials(new.space, compose, earlier, teams_as_begun(folder, earlier, vouched))
     if sorted(earlier.space.keys) == sorted(new.space.keys):
         if new.own and not (earlier.own or vouched):
             _require_given(folder, earlier, new.space)
-        config = checks.identity(compose(new.space.words(earlier.first)))
+        # Teams that were found are no part of the command.
+        config = checks.identity(replace(made, teams={}).config(earlier.first))
         new = replace(new, first=earlier.first, config=config)
     checks.check_same(folder, earlier, new)
     trials = [replace(t, error=None) if new.space.holds(t.point) else t for t in earlier.trials]
-    return replace(new, trials=trials)
+    return replace(new, trials=trials, begun_in=earlier.begun_in), made
 
 
 def _require_given(folder: Path, earlier: SweepState, space: Space) -> None:

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,11 @@ from marl.config.training import TrainConfig
 from marl.errors import GameError, UserError, notice
 from marl.sweeps.job import EVERY_RUN, STOP, Job, NoMetric, Outcome, sharing_the_machine
 from marl.sweeps.search import asha, next_point
-from marl.sweeps.space import typed
+from marl.sweeps.space import Point, typed
 from marl.sweeps.state import SweepState, Trial
 
 # Without ASHA only the last one counts, and ten would take a quarter of a short trial.
 EVALUATIONS_IN_TRIAL = 3
-Compose = Callable[[Sequence[str]], TrainConfig]
 # Is told how many of how many runs are done, with those under way as fractions.
 Watch = Callable[[float, int], None]
 
@@ -36,13 +35,13 @@ class Scheduler:
         self,
         folder: Path,
         state: SweepState,
-        compose: Compose,
+        config_of: Callable[[Point], TrainConfig],
         asked_to_stop: threading.Event,
         watch: Watch,
     ) -> None:
         self.errors: list[Exception] = []
         self.fatal: Exception | None = None
-        self._folder, self._state, self._compose = folder, state, compose
+        self._folder, self._state, self._config_of = folder, state, config_of
         self._asked_to_stop, self._ending = asked_to_stop, False
         self._asha = asha(state)
         self._waiting: deque[tuple[Trial, int]] = deque()
@@ -108,7 +107,7 @@ class Scheduler:
 
     def _job(self, trial: Trial, repeat: int) -> Job:
         options = self._state.options
-        config = self._compose(self._state.space.words(trial.point))
+        config = self._config_of(trial.point)
         times = config.evaluation.times or (None if options.asha else EVALUATIONS_IN_TRIAL)
         config = replace(
             config,

@@ -1,15 +1,18 @@
 """`sweep.json`: what a sweep is and how far it has come. Resuming needs nothing of Tune's."""
 
+import contextlib
 import json
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from marl import files
-from marl.checkpoints import ownership
+from marl import files, registry
+from marl.checkpoints import migrations, ownership
+from marl.checkpoints.migrations import FORMAT_VERSION
 from marl.checkpoints.run_folder import CHECKPOINTS
 from marl.config import validation
+from marl.config.validation import Range
 from marl.errors import UserError
 from marl.sweeps.settings import SweepOptions
 from marl.sweeps.space import Point, Space
@@ -67,6 +70,7 @@ class SweepState:
         started_in: The working folder, against which the overrides' paths are read.
         first: A point. `config` is what it composed to, which shows if a file has changed since.
         own: It names nothing but what this user gave or trusted. It is stored as a seal.
+        begun_in: The format version of the release that began it, whose defaults its trials keep.
     """
 
     space: Space
@@ -76,6 +80,8 @@ class SweepState:
     config: dict[str, Any]
     trials: list[Trial] = field(default_factory=list)
     own: bool = False
+    begun_in: Annotated[int, Range(1, FORMAT_VERSION)] = FORMAT_VERSION
+    format_version: int = FORMAT_VERSION
 
     @property
     def size(self) -> int:
@@ -106,11 +112,17 @@ def read(folder: Path) -> SweepState:
     """The state of a sweep that is about to go on, so no link may lead out of it or its trials."""
     inside = ("*", "trial_*/*", f"trial_*/{CHECKPOINTS}/*")
     files.require_no_way_out(folder, (path for pattern in inside for path in folder.glob(pattern)))
-    try:
-        data = validation.build(dict[str, Any], json.loads((folder / STATE_FILE).read_bytes()))
-        data = ownership.unsealed(data) | {"own": ownership.is_own(data, folder)}
-        return validation.build(SweepState, data, STATE_FILE)
-    except (OSError, ValueError, RecursionError, UserError):
+    version = None
+    with contextlib.suppress(OSError, ValueError, RecursionError, UserError, *migrations.MALFORMED):
+        data = json.loads((folder / STATE_FILE).read_bytes())
+        if (version := data.get("format_version")) in (None, *range(1, FORMAT_VERSION + 1)):
+            own = {"own": ownership.is_own(data, folder)}
+            return validation.build(SweepState, migrations.sweep(ownership.unsealed(data)) | own)
+    if isinstance(version, int) and version > FORMAT_VERSION:
         raise UserError(
-            f"{folder / STATE_FILE} is damaged. Copy it again, or start a sweep in another run_dir."
-        ) from None
+            f"The sweep in {folder} has format version {version}, which is newer than this "
+            f"marl's {FORMAT_VERSION}. Upgrade {registry.DISTRIBUTION}."
+        )
+    raise UserError(
+        f"{folder / STATE_FILE} is damaged. Copy it again, or start a sweep in another run_dir."
+    )

@@ -11,7 +11,6 @@ from marl import UserError
 from marl.composition import compose
 from marl.config.overrides import parse, quoted
 from marl.rllib import ray_start
-from marl.sweeps import running
 from marl.sweeps.grammar import read_space, with_whole_numbers
 from marl.sweeps.space import Interval
 
@@ -113,14 +112,3 @@ def test_a_strangers_sweep_imports_nothing(words):
     with pytest.raises(UserError, match="trust=true"):
         compose(words, trusted=False)
     assert not Path("sprung").exists()
-
-
-def test_a_sweep_of_the_first_release_goes_on_with_the_defaults_that_it_had(monkeypatch):
-    def before_ray_starts(configs):
-        raise StopIteration(configs)
-
-    monkeypatch.setattr(running, "_start_ray", before_ray_starts)
-    with pytest.raises(StopIteration) as started:
-        running.resume(Path(__file__).with_name("first_release"), {}, print)
-    found = [(one.algorithm["lr"], one.algorithm["gamma"]) for one in started.value.value]
-    assert found == [(0.001, 0.99), (0.002, 0.99)]

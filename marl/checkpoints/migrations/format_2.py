@@ -1,0 +1,97 @@
+"""From format 2, which version 0.2 wrote, to format 3."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from marl.config.directions import direction
+
+Stored = dict[str, Any]
+
+ADDED_TO_CONFIG: Stored = {
+    "env": {"time_limit": "bootstrap", "metrics": {}, "largest_one_hot": None},
+    "evaluation": {"greedy": False},
+    "checkpoints": {"mode": None},
+    "resources": {"learner_timeout_seconds": 60.0},
+    "variables": {},
+}
+# It began before some faults of a game were refused, and goes on despite them.
+ADDED_TO_MANIFEST: Stored = {"tolerant": True}
+ADDED_TO_POLICY: Stored = {"identities": [], "identity_count": 0, "unitless": False}
+ADDED_TO_INPUT: Stored = {"statistics": "moments", "identity_planes": 0}
+# Overcooked v2 was played with the package's defaults, and not with those of its baselines.
+WHOLE_KITCHEN = {
+    "agent_view_size": None,
+    "negative_rewards": False,
+    "sample_recipe_on_delivery": False,
+    "random_agent_positions": False,
+}
+RECIPES = {"rps_adaptive": "rps", "rps_population": "rps_adaptive", "leduc_mmd": "leduc"}
+
+
+def upgrade_config(config: Stored) -> None:
+    best = config["checkpoints"].get("best")
+    if best is not None and direction(best) != "max":
+        config["checkpoints"]["mode"] = "max"
+    # That was the default, also in runs that had no seat for it.
+    if config["evaluation"].get("against") == "random":
+        config["evaluation"]["against"] = None
+    # A seat with another family's algorithm has only the keys that were given.
+    algorithm = config["algorithm"]
+    for own in algorithm.get("groups", {}).values():
+        replays = own.get("name") in ("iql", "vdn", "qmix", "maddpg", "masac")
+        if replays and "reward_scale" not in algorithm:
+            own.setdefault("reward_scale", 1.0)
+    env = config["env"]
+    task = str(env.get("kwargs", {}).get("task")).strip().lower()
+    if env.get("name") == "jaxmarl" and task.startswith("overcooked_v2"):
+        env["kwargs"] = WHOLE_KITCHEN | env["kwargs"]
+    # Its players were shown all that they had done, which is the other game.
+    if env.get("name") == "open_spiel" and "dark_hex_ir" in task:
+        env["kwargs"]["task"] = env["kwargs"]["task"].replace("dark_hex_ir", "dark_hex")
+
+
+def upgrade_manifest(manifest: Stored) -> None:
+    # Only the learners were listed. However their teams were found, the run keeps them.
+    manifest["game_teams"] = {"members": manifest["teams"], "source": "declared"}
+
+
+def version_of_sweep(sweep: Stored) -> int:
+    """Until format 3, a sweep named none."""
+    return 2 if "env.reward" in sweep["config"] else 1
+
+
+def upgrade_sweep(sweep: Stored) -> None:
+    def renamed(name: str) -> str:
+        return RECIPES.get(name.strip("'\""), name)
+
+    space = sweep["space"]
+    space["fixed"] = [
+        re.sub(r"^(\+*experiment=)(.*)", lambda found: found[1] + renamed(found[2]), word)
+        for word in space["fixed"]
+    ]
+    if "experiment" in space["lists"]:
+        space["lists"]["experiment"] = list(map(renamed, space["lists"]["experiment"]))
+        for point in (sweep["first"], *(trial["point"] for trial in sweep["trials"])):
+            point["experiment"] = renamed(point["experiment"])
+    # The highest value was the best of any metric. Now an unknown one does not even compose.
+    bests = space["lists"].get("checkpoints.best", [sweep["config"].get("checkpoints.best")])
+    if any(best is not None and direction(best) is None for best in bests):
+        space["fixed"].append("checkpoints.mode=max")
+        sweep["config"]["checkpoints.mode"] = "max"
+
+
+def undo_defaults(config: Stored, given: Collection[str], first: Stored) -> None:
+    # No setting took `auto`, so each of these is a default.
+    algorithms = [config["algorithm"], *config["algorithm"]["groups"].values()]
+    for section, name, then in (
+        (config["model"], "agent_id", False),
+        (config["checkpoints"], "best", "evaluation/score"),
+        *((algorithm, "reward_scale", 1.0) for algorithm in algorithms),
+    ):
+        if section.get(name) == "auto":
+            section[name] = then
+    config["env"]["largest_one_hot"] = None
+    # No game chose a reward. Any other than `own` in the first trial came from the user's file.
+    if "env.reward" not in given and first["env.reward"] == "own":
+        config["env"]["reward"] = "own"

@@ -49,6 +49,13 @@ def arguments(given: Mapping[str, Any], key: str) -> Arguments:
         raise UserError(f"{key} has a marked value that cannot be read: {error}.") from None
 
 
+def options(given: Mapping[str, Any], key: str) -> Arguments:
+    """Those of a callback, a logger or an opponent, for which no Enum's class is ever at hand."""
+    if "__enum__(" in str(marked(found := arguments(given, key), key)):
+        raise UserError(f"{key} holds a marked Enum, which only a game can take. Give its name.")
+    return found
+
+
 def marked(value: Any, key: str, for_hydra: bool = False) -> Any:
     """`value` in JSON's types. Errors call it `key`."""
 
@@ -99,7 +106,7 @@ def unmarked(data: Any) -> Any:
         names: dict[str, Any] = {}
         values = {}
         for written, item in data.items():
-            name = unmarked(written)
+            name = _single(written, _KEYS)
             if isinstance(names.get(str(name), ""), str):
                 names[str(name)] = name
             values[str(name)] = unmarked(item)
@@ -108,14 +115,18 @@ def unmarked(data: Any) -> Any:
         items = [unmarked(item) for item in data]
         collect = _COLLECTIONS.get(items[0]) if items and isinstance(items[0], str) else None
         return items if collect is None else collect(items[1:])
-    found = MARKED.fullmatch(data) if isinstance(data, str) else None
-    return _SINGLES[found[1]](found[2]) if found and found[1] in _SINGLES else data
+    return _single(data, _VALUES)
 
 
 def as_typed(text: str) -> str:
     """A stored key or value's text as an override would spell it, to compare and to show."""
     text = re.sub(r"__enum__\(\w+,(\w+)\)", r"\1", re.sub(r'"__tuple__",?', "", text))
     return re.sub(r"^__(?:key|path)__\((.*)\)$", r"\1", text)
+
+
+def _single(data: Any, readers: Mapping[str, Callable[[str], Any]]) -> Any:
+    found = MARKED.fullmatch(data) if isinstance(data, str) else None
+    return readers[found[1]](found[2]) if found and found[1] in readers else data
 
 
 def _marked_key(name: Any, key: str, for_hydra: bool) -> str:
@@ -162,13 +173,13 @@ def _array(parts: list[Any]) -> Any:
     return np.array(values, dtype).reshape(shape)
 
 
-_SINGLES: dict[str, Callable[[str], Any]] = {
+_VALUES: dict[str, Callable[[str], Any]] = {
     "float": float,
     "path": Path,
     "enum": lambda text: Member(text.replace(",", ".", 1)),
-    "key": _key,
-    "text": _text,
 }
+# A value is never quoted, for that could hide the name of code from the rule of trust.
+_KEYS = _VALUES | {"key": _key, "text": _text}
 _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "__tuple__": tuple,
     "__set__": set,

@@ -87,7 +87,7 @@ def merit(folder: Path) -> float | None:
         manifest = read_manifest(folder)
         config = migrations.config(manifest["config"], manifest["format_version"])
         score, settings = manifest["score"], config["checkpoints"]
-        mode = mode_of(settings["best"], settings["mode"], "checkpoints.mode")
+        mode = mode_of(settings["best"], settings.get("mode"), "checkpoints.mode")
         return sign(mode) * score if math.isfinite(score) else None
     except (UserError, OverflowError, *migrations.MALFORMED):
         return None

@@ -1,4 +1,4 @@
-"""What a checkpoint holds. docs/checkpoints.md describes the files."""
+"""What a checkpoint holds. docs/runs.md describes the files."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any

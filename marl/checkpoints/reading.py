@@ -8,18 +8,10 @@ from typing import Any
 import psutil
 import safetensors.numpy
 
-from marl import registry
+from marl import markers, registry
 from marl.checkpoints import migrations, ownership, plausibility
 from marl.checkpoints.finding import damaged, inside, read_manifest, readable
-from marl.checkpoints.format import (
-    Contents,
-    Manifest,
-    PlayerEntry,
-    Policies,
-    Record,
-    run_info,
-)
-from marl.checkpoints.migrations import FORMAT_VERSION
+from marl.checkpoints.format import Contents, Manifest, PlayerEntry, Policies, Record, run_info
 from marl.checkpoints.trust import CODE_FOLDERS, named_in, require_plain
 from marl.config import validation, variables
 from marl.config.env import EnvConfig
@@ -47,7 +39,8 @@ def read(folder: Path, trust: bool, name: str = "this run") -> Contents:
 
     def player(entry: PlayerEntry) -> PlayerSpec:
         if entry.opponent:
-            return Scripted(entry.opponent, variables.read(entry.options, entry.opponent))
+            options = variables.read(entry.options, entry.opponent)
+            return Scripted(entry.opponent, markers.options(options, entry.opponent))
         return Trained(f"{entry.member} of {name}", members[str(entry.member)], entry.greedy)
 
     frozen, rivals, teacher = (
@@ -79,20 +72,14 @@ def require_plugin(folder: Path, kind: registry.Kind, name: str) -> None:
 
 
 def _manifest(folder: Path, written: dict[str, Any]) -> Manifest:
-    version = written.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise UserError(
-            f"The checkpoint {folder} has format version {version}, which is newer than this "
-            f"marl's {FORMAT_VERSION}. Upgrade {registry.DISTRIBUTION}."
-        )
+    migrations.require_not_newer(written, f"The checkpoint {folder}")
     if reason := plausibility.flaw_in_text(written):
         raise damaged(folder, reason)
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise damaged(folder, f"there is no format version {version!r}")
     try:
         written = migrations.manifest(ownership.unsealed(written))
-    except (KeyError, TypeError, AttributeError):
-        raise damaged(folder, f"its manifest is not of format version {version}") from None
+    except migrations.MALFORMED:
+        version = written.get("format_version")
+        raise damaged(folder, f"its manifest is not of format version {version!r}") from None
     written.pop(CODE_FOLDERS, None)
     try:
         manifest = validation.build(Manifest, written, "manifest")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from marl import files, references, registry
+from marl import files, markers, references, registry
 from marl.checkpoints import ownership
 from marl.checkpoints.finding import MANIFEST, checkpoints_of, read_manifest, steps_of
 from marl.checkpoints.format import (
@@ -146,7 +146,9 @@ def _entries(
 
     def entry(player: PlayerSpec) -> PlayerEntry:
         if isinstance(player, Scripted):
-            return PlayerEntry(opponent=player.name, options=player.options)
+            return PlayerEntry(
+                opponent=player.name, options=markers.marked(player.options, "players")
+            )
         assert isinstance(player, Trained)
         member = names.setdefault(player.name, f"{prefix}_{len(names)}")
         members[member] = dict(player.policies)

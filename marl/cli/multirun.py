@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from hydra._internal.hydra import Hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
@@ -23,6 +22,7 @@ from marl.checkpoints import run_folder
 from marl.cli import terminal
 from marl.cli.multirun_record import FINISHED, MultirunRecord
 from marl.composition import command_line, composing
+from marl.composition.hydra_internals import Hydra
 from marl.composition.loader import read_override
 from marl.config import overrides
 from marl.errors import GameError, Interrupted, UserError

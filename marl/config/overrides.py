@@ -102,18 +102,16 @@ def settings_from(kind: type[T], words: Sequence[str]) -> T:
     """A command's settings. Where they have `overrides`, it gets the words that are not theirs."""
     keys, words = validation.keys(kind), [references.exported(word) for word in words]
     sections = {key.partition(".")[0] for key in keys} - {"overrides"}
-    data: dict[str, Any] = {}
+    pairs: list[tuple[str, Any]] = []
     if "overrides" in keys:
         own = [w for w in words if "=" in w and key_of(w).partition(".")[0] in sections]
-        data["overrides"] = [word for word in words if word not in own]
+        pairs.append(("overrides", [word for word in words if word not in own]))
         words = own
     texts = text_keys(kind) | {"env.factory"}
     for word in words:
         key = key_of(word)
         value: Any = variables.read(single(parse(word, texts)).value(), key)
-        if key == "env" and not isinstance(value, Mapping):
-            key = "env.name"
-        for name in reversed(key.split(".")):
-            value = {name: value}
-        data = validation.merged(data, value)
-    return validation.build(kind, data)
+        pairs.append(
+            ("env.name" if key == "env" and not isinstance(value, Mapping) else key, value)
+        )
+    return validation.build(kind, validation.nested(pairs))

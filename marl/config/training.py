@@ -16,6 +16,7 @@ from marl.config.validation import (
     Range,
     Seed,
 )
+from marl.markers import options
 
 
 @dataclass(frozen=True)
@@ -166,3 +167,9 @@ class TrainConfig:
     """Your own top-level keys, such as `+my.note=x`. They are kept with the run, and unused."""
     variables: dict[str, str] = field(default_factory=dict)
     """Set by marl: a keyed hash of each environment variable that the results depend on."""
+
+    def __post_init__(self) -> None:
+        for key in ("callbacks", "loggers"):
+            given = getattr(self, key)
+            entries = [one if isinstance(one, str) else options(one, key) for one in given]
+            object.__setattr__(self, key, entries)

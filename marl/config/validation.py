@@ -131,6 +131,16 @@ def flat(
     return found
 
 
+def nested(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Dotted keys and their values as a nested config. Later ones win."""
+    config: dict[str, Any] = {}
+    for key, value in pairs:
+        for name in reversed(key.split(".")):
+            value = {name: value}
+        config = merged(config, value)
+    return config
+
+
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes` laid over it, at every depth."""
     result = dict(base)

@@ -39,7 +39,7 @@ class ModelConfig:
     previous: bool = False
     """Feed a recurrent model its previous action and reward."""
     share_encoder: bool | None = None
-    """The value head reads the actor's features. By default, for pictures and boards."""
+    """The value head reads the actor's features. By default, for images and boards."""
     channels_first: bool | None = None
     """Pictures and boards are [channels, height, width]. By default their shape tells."""
     settings: dict[str, Any] = field(default_factory=dict)
@@ -111,7 +111,7 @@ class InputSpec:
     """How a network reads one input: it is normalised, divided by its peak, or else scaled.
 
     Attributes:
-        by_peak: A picture of bytes is divided by the largest value seen so far.
+        by_peak: An image of bytes is divided by the largest value seen so far.
         channels_first: It is stored as [channels, height, width], and turned for the network.
         parts: Its entries, for a model that reads each in its own shape.
         identity_planes: Its last channels hold the bits of the agent's identity, as 0 and 1.
@@ -129,7 +129,7 @@ class InputSpec:
 
     @property
     def richest_shape(self) -> tuple[int, ...]:
-        """Its `network_shape`, or that of a part which is a picture or a board."""
+        """Its `network_shape`, or that of a part which is an image or a board."""
         return max([self.network_shape, *(part.network_shape for part in self.parts)], key=len)
 
     @property
@@ -152,7 +152,7 @@ class PolicySpec:
     Attributes:
         agents: Whom it plays. Where they differ, observations are padded with zeros and the
             actions that an agent lacks are illegal.
-        identified: The observation ends with the agent's identity: one-hot, or for a picture or a
+        identified: The observation ends with the agent's identity: one-hot, or for an image or a
             board, as planes.
         choices: The options of each discrete part of an action. Empty if it is continuous.
         action_size: How many numbers an action has. Those of the discrete parts come first.

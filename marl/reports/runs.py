@@ -119,7 +119,7 @@ def _config(path: Path) -> dict[str, Any]:
             return {}
         config = json.loads(json.dumps(yaml.safe_load(text), default=str))
         return migrations.config_file(config)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError, *migrations.MALFORMED):
+    except (OSError, RecursionError, yaml.YAMLError, *migrations.MALFORMED):
         return {}
 
 

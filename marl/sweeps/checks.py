@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from marl import files
-from marl.checkpoints.migrations import comparable
+from marl.checkpoints.migrations import comparable, is_stored_as
 from marl.composition import defaults
 from marl.config.training import TrainConfig
 from marl.envs.game import Game
@@ -77,6 +77,8 @@ def identity(config: TrainConfig) -> dict[str, Any]:
 
 def check_same(folder: Path, earlier: SweepState, now: SweepState) -> None:
     """A sweep goes on only if its new trials can be ranked with its old ones."""
+    if is_stored_as(now.config, earlier.config, earlier.begun_in):
+        now = replace(now, config=earlier.config)
     fixed = ["seeds", "asha"]
     if any(trial.curve or trial.score is not None for trial in earlier.trials):
         fixed += ["metric", "mode"]

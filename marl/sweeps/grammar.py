@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from hydra.core.override_parser.types import Glob, IntervalSweep, Override, RangeSweep
@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from marl.composition import command_line, defaults
 from marl.composition.loader import SECTIONS, TEXTS, Loader, read_override
 from marl.composition.sources import GROUPS
-from marl.config import overrides
+from marl.config import overrides, validation
 from marl.config.training import TrainConfig
 from marl.errors import UserError
 from marl.sweeps.settings import MAX_TRIALS
@@ -46,14 +46,13 @@ def with_whole_numbers(space: Space, compose: Callable[[list[str]], TrainConfig]
     """Hydra's intervals hold floats. One over a count, such as algorithm.epochs, should not."""
     if not space.intervals:
         return space
-    config, intervals = asdict(compose(space.words(space.probes()[0]))), {}
-    for key, one in space.intervals.items():
-        value: Any = config
-        for name in key.split("."):
-            value = value.get(name) if isinstance(value, dict) else None
-        whole = type(value) is int and float(one.high).is_integer()
-        intervals[key] = Interval(one.low, one.high, one.log, one.whole or whole)
-    return Space(space.fixed, space.lists, intervals)
+    config = validation.flat(asdict(compose(space.words(space.probes()[0]))))
+    counts = {
+        key: replace(one, whole=True)
+        for key, one in space.intervals.items()
+        if type(config.get(key)) is int and float(one.high).is_integer()
+    }
+    return replace(space, intervals=space.intervals | counts)
 
 
 def written_as_sweep(value: Any, key: str) -> str:

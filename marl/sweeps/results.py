@@ -48,11 +48,6 @@ def write_best(folder: Path, config: TrainConfig) -> None:
         draft.write_text(f"# @package _global_\n{text}", "utf-8")
 
 
-def _value(text: str) -> Any:
-    """A swept value as Hydra reads it."""
-    return overrides.parse(f"key={text}").value()
-
-
 def _described(folder: Path, state: SweepState, made: Trials, trial: Trial) -> dict[str, Any]:
     scores = [score for score in trial.scores if score is not None and trial.state == "finished"]
     runs = [folder / trial.run_name(repeat) for repeat in range(len(trial.scores))]
@@ -64,7 +59,9 @@ def _described(folder: Path, state: SweepState, made: Trials, trial: Trial) -> d
     return {
         "name": trial.name,
         "state": trial.state,
-        "values": {key: _value(text) for key, text in trial.point.items()},
+        "values": {
+            key: overrides.parse(f"key={text}").value() for key, text in trial.point.items()
+        },
         "score": trial.score,
         "ci95": seed_mean(scores, bounds(state.options.metric, scores))[1:],
         "scores": trial.scores,

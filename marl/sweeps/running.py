@@ -105,12 +105,14 @@ def _run(
     )
     configs = [made.config(point) for point in probes]
     checks.check_configs(configs, options)
-    _start_ray(configs)
+    ray_start.start(address := configs[0].ray.address)
+    if address:
+        node_checks.require_code(*configs)
     folder, resources = (given or run_folder.new_folder("sweep")).absolute(), configs[0].resources
     with run_folder.locked(folder), stop_requests() as asked_to_stop:
         from marl.rllib import tune
 
-        at_once = tune.runs_at_once(resources, bool(configs[0].ray.address))
+        at_once = tune.runs_at_once(resources, bool(address))
         at_once = options.parallel or at_once
         # Read again under the lock: another process may have been writing it until now.
         state, made = _taken_up(folder, new, compose, first.trust)
@@ -131,12 +133,6 @@ def _run(
     if scheduler.fatal or not result["best"]:
         raise _failure(scheduler)
     return result
-
-
-def _start_ray(configs: Sequence[TrainConfig]) -> None:
-    ray_start.start(configs[0].ray.address)
-    if configs[0].ray.address:
-        node_checks.require_code(*configs)
 
 
 def _taken_up(

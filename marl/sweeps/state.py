@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from marl import files, registry
+from marl import files
 from marl.checkpoints import migrations, ownership
 from marl.checkpoints.migrations import FORMAT_VERSION
 from marl.checkpoints.run_folder import CHECKPOINTS
@@ -112,17 +112,12 @@ def read(folder: Path) -> SweepState:
     """The state of a sweep that is about to go on, so no link may lead out of it or its trials."""
     inside = ("*", "trial_*/*", f"trial_*/{CHECKPOINTS}/*")
     files.require_no_way_out(folder, (path for pattern in inside for path in folder.glob(pattern)))
-    version = None
-    with contextlib.suppress(OSError, ValueError, RecursionError, UserError, *migrations.MALFORMED):
+    with contextlib.suppress(OSError, RecursionError, *migrations.MALFORMED):
         data = json.loads((folder / STATE_FILE).read_bytes())
-        if (version := data.get("format_version")) in (None, *range(1, FORMAT_VERSION + 1)):
+        migrations.require_not_newer(data, f"The sweep in {folder}")
+        with contextlib.suppress(UserError):
             own = {"own": ownership.is_own(data, folder)}
             return validation.build(SweepState, migrations.sweep(ownership.unsealed(data)) | own)
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise UserError(
-            f"The sweep in {folder} has format version {version}, which is newer than this "
-            f"marl's {FORMAT_VERSION}. Upgrade {registry.DISTRIBUTION}."
-        )
     raise UserError(
         f"{folder / STATE_FILE} is damaged. Copy it again, or start a sweep in another run_dir."
     )

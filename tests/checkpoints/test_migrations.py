@@ -8,7 +8,7 @@ marl/checkpoints/migrations/ what the earlier releases did.
 import functools
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -21,6 +21,7 @@ from marl.checkpoints.format import Manifest
 from marl.composition import compose
 from marl.config import validation
 from marl.config.validation import flat
+from marl.sweeps import checks
 from marl.sweeps import state as states
 from marl.sweeps.as_begun import Trials
 
@@ -86,10 +87,33 @@ def test_an_old_sweep_keeps_its_recipe_under_the_new_name():
 
 
 def test_an_old_sweep_keeps_a_number_that_its_recipe_has_changed_since():
-    state = states.read(
-        stored_sweep(2, lambda data: data["config"].update({"algorithm.clip": 0.3}))
-    )
-    assert Trials(state.space, compose, state).config(state.first).algorithm["clip"] == 0.3
+    state = states.read(stored_sweep(2, lambda data: data["config"].update({"algorithm.tau": 0.3})))
+    assert Trials(state.space, compose, state).config(state.first).algorithm["tau"] == 0.3
+
+
+def test_an_old_sweep_is_the_same_though_it_stored_keys_as_text(monkeypatch):
+    def change(data):
+        data["space"]["fixed"] += [
+            "callbacks=[{callback:a,rates:{0:1,50:inf}}]",
+            "players.agent_0={who:random,table:{1:2},word:'${oc.env:WORD}'}",
+        ]
+        data["config"] |= {
+            "callbacks": '[{"callback": "a", "rates": {"0": 1, "50": null}}]',
+            "players.agent_0.who": "random",
+            "players.agent_0.table.1": 2,
+            "players.agent_0.word": "open",
+        }
+
+    def check():
+        config = Trials(state.space, compose, state).config(state.first)
+        checks.check_same(Path("sweep"), state, replace(state, config=checks.identity(config)))
+
+    state = states.read(stored_sweep(2, change))
+    monkeypatch.setenv("WORD", "open")
+    check()
+    state.space.fixed.append("callbacks=[{callback:a,rates:{0:1,60:inf}}]")
+    with pytest.raises(UserError, match="another sweep"):
+        check()
 
 
 @pytest.mark.parametrize(
@@ -112,11 +136,11 @@ def test_a_sweep_that_cannot_be_read_is_refused(change, message):
     ("version", "last"),
     [
         (1, {"algorithm.name": "qmix", "algorithm.gamma": 0.8, "algorithm.spread_phases": False}),
-        (2, {"algorithm.name": "iql", "checkpoints.mode": "max"}),
+        (2, {"algorithm.name": "qmix", "checkpoints.mode": "max"}),
     ],
 )
 def test_a_sweep_of_each_release_resumes_to_its_end(cli, version, last):
-    """Its first trial is finished, its second half done, and its third not begun."""
+    """That release wrote it. It is cut back to a finished trial and a half-done one, of three."""
     folder = stored_sweep(version)
     before = states.read(folder)
     begun = run_folder.read_metrics(folder / "trial_001")

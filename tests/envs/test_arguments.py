@@ -191,3 +191,14 @@ def test_an_old_run_of_overcooked_v2_keeps_its_view_of_the_whole_kitchen():
     kwargs = migrations.config({"env": env, "algorithm": {"name": "ippo"}}, 2)["env"]["kwargs"]
     assert kwargs["agent_view_size"] is None and kwargs["negative_rewards"]
     assert migrations.config({"env": env}, 3)["env"] == env
+
+
+def test_an_old_run_that_gave_an_enums_name_keeps_the_game_that_got_text():
+    env = {"factory": "games.argument_games:Orchard", "kwargs": {"season": "WINTER"}}
+    old = migrations.config({"env": env, "algorithm": {"name": "ippo"}}, 2)["env"]
+    assert [Game(EnvConfig(**one)).make().unwrapped.pay for one in (old, env)] == [0, 10]
+
+
+def test_a_quoted_marker_cannot_hide_the_name_of_code_from_the_rule_of_trust():
+    hidden = {"wrapper": "__text__(games.argument_games%3AOrchard)"}
+    assert EnvConfig(wrappers=[hidden]).wrappers[0]["wrapper"] == hidden["wrapper"]

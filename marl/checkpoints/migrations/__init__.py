@@ -11,20 +11,30 @@ import json
 from collections.abc import Collection
 from typing import Any
 
+from marl import registry
 from marl.checkpoints.migrations import format_1, format_2
-from marl.config.validation import flat, merged
+from marl.config.validation import flat, nested
+from marl.errors import UserError
 
 STEPS: tuple[Any, ...] = (format_1, format_2)
 FORMAT_VERSION = len(STEPS) + 1
-MALFORMED = (KeyError, TypeError, AttributeError)
+MALFORMED = (KeyError, TypeError, AttributeError, ValueError)
 Stored = dict[str, Any]
+
+
+def require_not_newer(written: Stored, what: str) -> None:
+    if isinstance(version := written.get("format_version"), int) and version > FORMAT_VERSION:
+        raise UserError(
+            f"{what} has format version {version}, which is newer than this marl's "
+            f"{FORMAT_VERSION}. Upgrade {registry.DISTRIBUTION}."
+        )
 
 
 def manifest(written: Stored) -> Stored:
     """A manifest.json of any format version, in today's."""
     version, written = written["format_version"], copy.deepcopy(written)
-    for step in STEPS[version - 1 :]:
-        written = merged(copy.deepcopy(step.ADDED_TO_MANIFEST), written)
+    for step in _steps(version):
+        _add(written, step.ADDED_TO_MANIFEST)
         step.upgrade_manifest(written)
         for specs in (written["policies"], *written["members"].values()):
             for spec in specs.values():
@@ -40,7 +50,7 @@ def manifest(written: Stored) -> Stored:
 def config(stored: Stored, version: int) -> Stored:
     """A resolved training config that was stored in format `version`, in today's."""
     stored = copy.deepcopy(stored)
-    for step in STEPS[version - 1 :]:
+    for step in _steps(version):
         _add(stored, step.ADDED_TO_CONFIG)
         step.upgrade_config(stored)
     return stored
@@ -58,17 +68,12 @@ def config_file(stored: Stored) -> Stored:
 def sweep(written: Stored) -> Stored:
     """A sweep.json of any format version, in today's."""
     written = copy.deepcopy(written)
-    version = written.setdefault("format_version", None) or format_2.version_of_sweep(written)
+    version = written.get("format_version") or format_2.version_of_sweep(written)
     written.setdefault("begun_in", version)
-    for step in STEPS[version - 1 :]:
+    for step in _steps(version):
         step.upgrade_sweep(written)
     if version < FORMAT_VERSION:
-        then: Stored = {}
-        for key, value in written["config"].items():
-            for name in reversed(key.split(".")):
-                value = {name: value}
-            then = merged(then, value)
-        written["config"] = comparable(config(then, version))
+        written["config"] = comparable(config(nested(written["config"].items()), version))
     return written | {"format_version": FORMAT_VERSION}
 
 
@@ -79,16 +84,27 @@ def trial(today: Stored, begun_in: int, given: Collection[str], first: Stored) -
     `comparable` config that the sweep stored.
     """
     then = copy.deepcopy(today)
-    for step in reversed(STEPS[begun_in - 1 :]):
+    for step in reversed(_steps(begun_in)):
         step.undo_defaults(then, given, first)
     return config(then, begun_in)
 
 
-def comparable(nested: Stored) -> Stored:
+def comparable(whole: Stored) -> Stored:
     """The form in which a sweep stores a config: the dotted keys that decide what is learned."""
     placement = ("resources", "ray", "run_dir", "trust", "extra", "loggers")
-    pairs = flat({name: value for name, value in nested.items() if name not in placement}).items()
+    pairs = flat({name: value for name, value in whole.items() if name not in placement}).items()
     return {k: json.dumps(v) if isinstance(v, list) else v for k, v in pairs if v not in (None, {})}
+
+
+def is_stored_as(today: Stored, stored: Stored, begun_in: int) -> bool:
+    """Whether two `comparable` configs differ at most in how an earlier release spelt values."""
+    return stored == (format_2.respell(today) if begun_in <= 2 else today)
+
+
+def _steps(version: int) -> tuple[Any, ...]:
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise ValueError(version)
+    return STEPS[version - 1 :]
 
 
 def _add(stored: Stored, added: Stored) -> None:

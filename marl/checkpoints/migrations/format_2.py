@@ -1,15 +1,22 @@
 """From format 2, which version 0.2 wrote, to format 3."""
 
+import json
 import re
 from collections.abc import Collection
 from typing import Any
 
+from marl.config import variables
 from marl.config.directions import direction
 
 Stored = dict[str, Any]
 
 ADDED_TO_CONFIG: Stored = {
-    "env": {"time_limit": "bootstrap", "metrics": {}, "largest_one_hot": None},
+    "env": {
+        "time_limit": "bootstrap",
+        "metrics": {},
+        "largest_one_hot": None,
+        "declared_types": False,
+    },
     "evaluation": {"greedy": False},
     "checkpoints": {"mode": None},
     "resources": {"learner_timeout_seconds": 60.0},
@@ -81,6 +88,17 @@ def upgrade_sweep(sweep: Stored) -> None:
         sweep["config"]["checkpoints.mode"] = "max"
 
 
+def respell(comparable: Stored) -> Stored:
+    """Keys were stored as text, infinity as null, and a variable as its value."""
+    text = re.sub(r"__key__\(([^()]*)\)", r"\1", json.dumps(comparable))
+    text = re.sub(r'\\?"__float__\(.*?\)\\?"', "null", text)
+    return {
+        key: variables.read(value, key)
+        for key, value in json.loads(text).items()
+        if value is not None and not key.startswith("variables.")
+    }
+
+
 def undo_defaults(config: Stored, given: Collection[str], first: Stored) -> None:
     # No setting took `auto`, so each of these is a default.
     algorithms = [config["algorithm"], *config["algorithm"]["groups"].values()]
@@ -91,7 +109,7 @@ def undo_defaults(config: Stored, given: Collection[str], first: Stored) -> None
     ):
         if section.get(name) == "auto":
             section[name] = then
-    config["env"]["largest_one_hot"] = None
+    config["env"] |= {"largest_one_hot": None, "declared_types": False}
     # No game chose a reward. Any other than `own` in the first trial came from the user's file.
     if "env.reward" not in given and first["env.reward"] == "own":
         config["env"]["reward"] = "own"

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from marl.config.env import EnvConfig
-from marl.envs.check.play import random_actions
 from marl.envs.game import Game
+from marl.envs.probe import random_actions
 
 COPIES = 256
 TURNS = 3

@@ -9,10 +9,9 @@ from pettingzoo import AECEnv
 
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
-from marl.envs.inspection import LIKE_A_MASK
 from marl.envs.interfaces import find_method, space_of, start
 from marl.envs.interfaces.lookalike import two_values
-from marl.envs.spaces import MASK, as_gymnasium, find_mask
+from marl.envs.spaces import LIKE_A_MASK, MASK, as_gymnasium, find_mask
 from marl.envs.spec import GameSpec
 
 # A picture of the whole screen is too large to store for each agent and step.

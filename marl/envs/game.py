@@ -20,15 +20,13 @@ from marl.envs.adapters.turns import TurnAdapter
 from marl.envs.batched import BatchedEnv, NoTwin
 from marl.envs.describing import Description, check_actions, describe_batch, describe_reference
 from marl.envs.faults import Faults
-from marl.envs.game_code import GameCode
-from marl.envs.global_random import seed_from
+from marl.envs.game_code import GameCode, seed_from
 from marl.envs.interfaces.gymnasium_tuple import make_registered
 from marl.envs.plugin import EnvPlugin, as_plugin, parameter_names
-from marl.envs.probe import Probe, probe
+from marl.envs.probe import Probe
 from marl.envs.spec import GameSpec, Partition, TeamSource, default_groups, partition
 from marl.envs.teams import Teams, by_rule, completed, exact_rule, how_to_set
-from marl.envs.time_limit import EndAtTimeLimit
-from marl.envs.wrapped import FencedBatch, GuardedBatch
+from marl.envs.wrapped import EndAtTimeLimit, FencedBatch, GuardedBatch
 from marl.errors import UserError, notice
 
 
@@ -170,7 +168,7 @@ class Game:
         rng = np.random.default_rng(seed)
         with closing(self._reference(self._description.spec, 1, rng, {})) as batch:
             batch.early = math.inf
-            return probe(batch, self.faults, steps, for_teams)
+            return Probe(batch, self.faults, steps, for_teams)
 
     @cached_property
     def _entry(self) -> Any:

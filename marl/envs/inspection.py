@@ -1,14 +1,14 @@
-"""A close look at one observation and its mask, before they are encoded."""
+"""A close look at what a reference env shows an agent: its spaces, observation and mask."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from marl.envs.faults import Breach, Faults
-from marl.envs.spaces import MASK, find_mask, unmasked
+from marl.envs.interfaces.lookalike import space_of
+from marl.envs.spaces import LIKE_A_MASK, MASK, find_mask, unmasked
 from marl.envs.spec import GameSpec
 
 FIT = "Make the observation fit observation_space(agent), or change that space."
@@ -20,14 +20,28 @@ GIVE_MASK = (
     f"Give it as {MASK} in the observation or in info, with a 1 or a 0 for each action. "
     "If it is no mask, rename it."
 )
-LIKE_A_MASK = re.compile(
-    r"(?i)_?(get_)?((legal|valid|avail|available|allowed)_?(actions?|moves?)(_?masks?)?"
-    r"|((actions?|moves?|legal|valid)_?)?masks?)"
-)
+
+
+def inspect_spaces(spec: GameSpec, agent: str, env: Any, own_id: Any, faults: Faults) -> None:
+    """Report an agent's space that is no longer the one for which its policy is made."""
+    for kind, first in (("observation", spec.observation_spaces), ("action", spec.action_spaces)):
+        was, now = first[agent], space_of(env, kind, own_id)
+        if isinstance(was, spaces.Box) and isinstance(now, spaces.Box):
+            # Box's own comparison takes milliseconds for a picture.
+            same = np.array_equal(was.low, now.low) and np.array_equal(was.high, now.high)
+        else:
+            same = was is now or was == now
+        if not same:
+            rest = f"rule actions out with {MASK}" if kind == "action" else "pad what is smaller"
+            faults.refuse(
+                "spaces",
+                f"{agent}'s {kind} space changes in play, from {was!s:.70} to {now!s:.70}.",
+                f"Declare one that is large enough for every step, and {rest}.",
+            )
 
 
 def inspect_observation(
-    spec: GameSpec, agent: str, value: Any, faults: Faults, early: bool = True
+    spec: GameSpec, agent: str, value: Any, faults: Faults, early: bool
 ) -> None:
     """Report why an observation is not in its space. Any dtype that converts is allowed.
 
@@ -38,11 +52,15 @@ def inspect_observation(
     uncast = codec.space if codec.dtype.kind == "f" else None
     space, name = spec.observation_spaces[agent], f"{agent}'s observation"
     for part, array, label in _arrays(space, value, name, faults):
-        if isinstance(part, spaces.Box):
-            _inspect_dtype(part, array, label, faults.warn if part is uncast else faults.refuse)
-            inspect_bounds(part, array, label, faults, early)
-        else:
+        if not isinstance(part, spaces.Box):
             _inspect_counts(part, array, label, faults)
+            continue
+        dtype = np.dtype(part.dtype)
+        if dtype.kind != "f" and (lost := array[array.astype(dtype) != array]).size:
+            problem = f"{label} holds {lost[0]!s}, which its space's dtype {dtype} cannot."
+            report = faults.warn if part is uncast else faults.refuse
+            report("observations", problem, "Declare the space with dtype=np.float32.")
+        inspect_bounds(part, array, label, faults, early)
 
 
 def inspect_bounds(
@@ -135,15 +153,6 @@ def _array(space: spaces.Space[Any], value: Any, name: str, faults: Faults) -> n
     return array.reshape(shape)
 
 
-def _inspect_dtype(
-    space: spaces.Box, array: np.ndarray, name: str, report: Callable[[str, str, str], None]
-) -> None:
-    dtype = np.dtype(space.dtype)
-    if dtype.kind != "f" and (changed := array.astype(dtype) != array).any():
-        problem = f"{name} holds {array[changed][0]!s}, which its space's dtype {dtype} cannot."
-        report("observations", problem, "Declare the space with dtype=np.float32.")
-
-
 def _inspect_counts(space: Any, array: np.ndarray, name: str, faults: Faults) -> None:
     first = getattr(space, "start", 0)
     count: Any = space.n if isinstance(space, spaces.Discrete) else getattr(space, "nvec", 2)
@@ -157,14 +166,11 @@ def _look_for_misnamed_mask(
     holder: Mapping[Any, Any], agent: str, options: int, faults: Faults
 ) -> None:
     for key, value in holder.items():
-        if key == MASK or not (isinstance(key, str) and LIKE_A_MASK.fullmatch(key)):
-            continue
-        if isinstance(value, np.ndarray) and value.ndim:
-            value = value.tolist()
-        if not isinstance(value, list | tuple):
+        listed = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim)
+        if key == MASK or not (listed and LIKE_A_MASK.fullmatch(str(key))):
             continue
         fits = len(value) == options and all(np.isscalar(one) and one in (0, 1) for one in value)
         # A bare "mask" of another size marks entities or cells.
-        if fits or not key.startswith("mask"):
+        if fits or not str(key).startswith("mask"):
             problem = f"{agent} gets '{key}', which looks like an action mask and is not obeyed."
             faults.refuse("masks", problem, GIVE_MASK)

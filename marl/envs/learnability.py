@@ -1,13 +1,14 @@
 """Finds the runs that cannot be learning: before training starts, and in its first iterations."""
 
 from collections.abc import Collection, Sequence
+from itertools import compress
 
 import numpy as np
 from gymnasium import spaces
 
 from marl import registry
-from marl.envs.check.determinism import check_copies, check_pictures
-from marl.envs.check.twin import twin_mismatch
+from marl.envs.check.replay import check_copies, check_pictures
+from marl.envs.check.twin import check_twin
 from marl.envs.game import Game
 from marl.envs.late_pay import refuse_late_pay
 from marl.envs.probe import Probe
@@ -18,19 +19,6 @@ REPLAYED_STEPS = 20
 EPISODES_WITHOUT_REWARD = 64
 STEPS_WITHOUT_ENDING = 1000
 
-NO_REWARD = (
-    "Nothing can be learned until a reward comes: check step(), or shape a sparse reward in "
-    "info[agent]['training_reward']."
-)
-NO_ENDING = (
-    "No return is logged until one does. If episodes can go on for ever, truncate them at a time "
-    "limit."
-)
-TWIN_FIX = (
-    "Follow the reference env, and copy a random start in imitate(). Raise NoTwin for arguments "
-    "that the twin leaves out. Until then, train with env.twin=false."
-)
-
 
 def check_before_training(game: Game, shares_rewards: bool = False) -> None:
     """Refuse a game that would be learned wrongly, and warn of one that cannot be learned.
@@ -40,26 +28,15 @@ def check_before_training(game: Game, shares_rewards: bool = False) -> None:
     """
     check_description(game)
     if not game.is_packaged:
-        check_play(game, game.probe)
-        check_late_pay(game, game.probe, shares_rewards)
+        check_play(game, game.probe, shares_rewards)
         steps = min(REPLAYED_STEPS, len(game.probe.rewards))
         check_copies(game, steps, 0)
         check_pictures(game, min(steps, 5), 0)
     # The tests hold marl's own twins to their reference envs, some of which are slow to play.
     tested = game.is_packaged and game.config.name in registry.built_in("env")
-    has_twin = not tested and game.plugin.twin is not None and game.vectorized
-    # As far as the probe played, which is past the end of an episode if it can be.
-    if has_twin and (mismatch := twin_mismatch(game, 0, steps=len(game.probe.rewards))):
-        problem = f"The twin differs from the reference env. {mismatch}."
-        game.faults.refuse("twin", problem, TWIN_FIX)
-
-
-def check_late_pay(game: Game, probe: Probe, shares_rewards: bool) -> None:
-    """Refuse a game that random play shows to pay an agent when no move can take the reward."""
-    spec = game.spec
-    sharing = spec.teams.values() if shares_rewards or game.config.reward != "own" else ()
-    teams = [list(map(spec.agents.index, team)) for team in sharing if len(team) > 1]
-    refuse_late_pay(spec, probe.late, probe.present, teams, game.faults)
+    if not tested and game.plugin.twin is not None and game.vectorized:
+        # As far as the probe played, which is past the end of an episode if it can be.
+        check_twin(game, len(game.probe.rewards), 0)
 
 
 def check_description(game: Game) -> None:
@@ -78,8 +55,8 @@ def check_description(game: Game) -> None:
             faults.warn("teams", problem, how_to_set(spec))
 
 
-def check_play(game: Game, probe: Probe) -> None:
-    """Report agents that random play shows to have nothing to decide, or nothing to go by."""
+def check_play(game: Game, probe: Probe, shares_rewards: bool) -> None:
+    """Report agents that have nothing to decide or to go by, or are paid after their exit."""
     spec, faults, steps = game.spec, game.faults, len(probe.rewards)
     agents = np.array(spec.agents)
     # Where no episode has ended, an agent may still be to come.
@@ -104,6 +81,8 @@ def check_play(game: Game, probe: Probe) -> None:
             "random steps.",
             "A policy can then only learn one fixed mix of actions: make it show the game.",
         )
+    teams = [list(map(spec.agents.index, team)) for team in _sharing(game, shares_rewards)]
+    refuse_late_pay(spec, probe.late, probe.present, teams, faults)
 
 
 class TrainingMonitor:
@@ -111,8 +90,7 @@ class TrainingMonitor:
 
     def __init__(self, game: Game, learners: Sequence[str], shared: bool = False) -> None:
         """`shared`: an algorithm learns from a team's reward, whatever `env.reward` is."""
-        self._game, self._shared = game, shared
-        self._columns = [game.spec.agents.index(agent) for agent in learners]
+        self._game, self._learners, self._shared = game, learners, shared
         self._episodes = 0
         self._paid = np.zeros(len(game.spec.agents), bool)
 
@@ -127,31 +105,42 @@ class TrainingMonitor:
         self._episodes += episodes
         self._paid[list(paid)] = True
         if not self._episodes:
-            if last or (
-                steps_per_copy >= STEPS_WITHOUT_ENDING and self._is_overdue(steps_per_copy)
-            ):
-                problem = f"No episode has ended, after {steps_per_copy:,} steps of each copy."
-                game.faults.warn("endings", problem, NO_ENDING)
-            return
-        if before < EPISODES_WITHOUT_REWARD and (last or self._episodes >= EPISODES_WITHOUT_REWARD):
-            self._check_rewards()
-
-    def _is_overdue(self, steps_per_copy: int) -> bool:
-        return not self._game.is_packaged or steps_per_copy > self._game.plugin.max_episode_steps
-
-    def _check_rewards(self) -> None:
-        game = self._game
-        if unpaid := unpaid_agents(game, self._paid, self._columns, self._shared):
-            problem = f"The reward of {listed(unpaid)} is always 0, in {self._episodes:,} episodes."
-            game.faults.warn("rewards", problem, NO_REWARD)
+            overdue = not game.is_packaged or steps_per_copy > game.plugin.max_episode_steps
+            if last or (overdue and steps_per_copy >= STEPS_WITHOUT_ENDING):
+                warn_of_no_ending(game, f"after {steps_per_copy:,} steps of each copy")
+        elif before < EPISODES_WITHOUT_REWARD and (
+            last or self._episodes >= EPISODES_WITHOUT_REWARD
+        ):
+            played = f"in {self._episodes:,} episodes"
+            warn_of_no_reward(game, self._learners, self._paid, played, self._shared)
 
 
-def unpaid_agents(
-    game: Game, paid: np.ndarray, columns: Sequence[int], shared: bool = False
-) -> list[str]:
-    """Those of some agents who have no reward to learn from, given who was `paid` [A]."""
-    spec, shared = game.spec, shared or game.config.reward != "own"
-    earning = {agent for agent, was_paid in zip(spec.agents, paid, strict=True) if was_paid}
-    for members in spec.teams.values() if shared else ():
-        earning |= set(members) if earning & set(members) else set()
-    return [spec.agents[column] for column in columns if spec.agents[column] not in earning]
+def warn_of_no_ending(game: Game, played: str) -> None:
+    """`played` says for how long none came."""
+    game.faults.warn(
+        "endings",
+        f"No episode has ended, {played}.",
+        "No return is logged until one does. If episodes can go on for ever, truncate them at a "
+        "time limit.",
+    )
+
+
+def warn_of_no_reward(
+    game: Game, agents: Sequence[str], paid: np.ndarray, played: str, shares_rewards: bool = False
+) -> None:
+    """Of those `agents` that have no reward to learn from, given who was `paid` [A]."""
+    earning = set(compress(game.spec.agents, paid))
+    earning.update(*[team for team in _sharing(game, shares_rewards) if earning & set(team)])
+    if unpaid := [agent for agent in agents if agent not in earning]:
+        game.faults.warn(
+            "rewards",
+            f"The reward of {listed(unpaid)} is always 0, {played}.",
+            "Nothing can be learned until a reward comes: check step(), or shape a sparse reward "
+            "in info[agent]['training_reward'].",
+        )
+
+
+def _sharing(game: Game, shares_rewards: bool) -> list[tuple[str, ...]]:
+    """The teams whose members learn from one reward."""
+    shared = shares_rewards or game.config.reward != "own"
+    return [team for team in game.spec.teams.values() if shared and len(team) > 1]

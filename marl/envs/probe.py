@@ -2,14 +2,13 @@
 
 import math
 import time
-from dataclasses import dataclass
 
 import numpy as np
 
 from marl.envs.batched import BatchedEnv
-from marl.envs.check.play import ONLY_ROW, random_actions
 from marl.envs.faults import Breach, Faults
 from marl.envs.late_pay import Absences
+from marl.envs.opponent import RandomPlayer, Seat, Turn
 from marl.envs.teams import exact_rule
 from marl.errors import GameError
 
@@ -25,11 +24,22 @@ NUMBERS_OBSERVED = 2_000_000
 FEWEST_STEPS = 20
 MOST_SECONDS = 20
 MORE_STARTS = 6
+ONLY_ROW = np.arange(1)
 
 
-@dataclass(frozen=True)
+def random_actions(batch: BatchedEnv, rng: np.random.Generator) -> list[np.ndarray]:
+    """A legal action for every agent in every copy."""
+    rows = np.arange(batch.size)
+    return [
+        RandomPlayer(Seat(batch.spec, agent, batch.size, rng)).act(
+            Turn(rows, batch.observations[column], batch.rewards[:, column], batch.legal[column])
+        )
+        for column, agent in enumerate(batch.spec.agents)
+    ]
+
+
 class Probe:
-    """What T random steps and their K whole episodes showed.
+    """T random steps of a batch of one copy, at least `steps` if given, and K whole episodes.
 
     Attributes:
         rewards: [T, A], raw.
@@ -44,94 +54,64 @@ class Probe:
         unused_state: How `state()` failed, if it did.
     """
 
-    rewards: np.ndarray
-    late: np.ndarray
-    present: np.ndarray
-    lengths: np.ndarray
-    paid: np.ndarray
-    acted: np.ndarray
-    chose: np.ndarray
-    saw_change: np.ndarray
-    waited: bool
-    left_early: bool
-    unused_state: str | None
+    def __init__(
+        self, batch: BatchedEnv, faults: Faults, steps: int | None, for_teams: bool
+    ) -> None:
+        agents = len(batch.spec.agents)
+        self.paid, self.acted, self.chose, self.saw_change = np.zeros((4, agents), bool)
+        self.waited = self.left_early = False
+        self.unused_state: str | None = None
+        self._first_shown: dict[int, bytes] = {}
 
+        observed = sum(math.prod(codec.shape) for codec in batch.spec.observation_codecs.values())
+        affordable = max(FEWEST_STEPS, NUMBERS_OBSERVED // max(observed, 1))
+        fewest = steps or min(STEPS, affordable)
+        most = max(fewest, min(STEPS * PATIENCE, affordable * (PATIENCE if for_teams else 1)))
+        deadline = time.monotonic() + MOST_SECONDS
 
-class _Turns:
-    """What each agent has been shown in its turns, in a batch of one copy."""
+        rng, absences = batch.rng.spawn(1)[0], Absences(batch)
+        rewards: list[np.ndarray] = []
+        late, present, ends, news = [], [], [0], 0
+        batch.reset(ONLY_ROW)
+        while len(rewards) < most:
+            unsettled = (for_teams and news < ENOUGH_REWARDS) or (steps and not self.paid.all())
+            if len(rewards) >= fewest and len(ends) > (ENOUGH_EPISODES if unsettled else 1):
+                break
+            if len(rewards) >= (steps or FEWEST_STEPS) and time.monotonic() > deadline:
+                break
+            self._note_turns(batch)
+            self.waited |= bool((batch.alive[0] & ~batch.acting[0]).any())
+            if batch.spec.state_size and self.unused_state is None:
+                self.unused_state = _state_failure(batch, faults)
+            absences.begin_step()
+            batch.step(random_actions(batch, rng))
+            _require_finite_rewards(batch)
+            late.append(absences.end_step()[0])
+            present.append(absences.present[0])
+            self.left_early |= bool(batch.terminated.any() and not batch.done[0])
+            self.paid |= batch.training_rewards[0] != 0
+            rewards.append(batch.rewards[0].astype(float))
+            news += bool((rewards[-1] != rewards[max(0, len(rewards) - 2)]).any())
+            if batch.done[0]:
+                ends.append(len(rewards))
+                for_teams &= not np.any(rewards) or exact_rule(np.array(rewards)) != "unknown"
+                batch.metrics(ONLY_ROW)
+                batch.reset(ONLY_ROW)
+        self.rewards, self.late, self.present = map(np.array, (rewards, late, present))
+        self.lengths = np.diff(ends)
+        # An observation may be fixed for a whole episode, such as a goal.
+        for _ in range(MORE_STARTS * bool((self.acted & ~self.saw_change).any())):
+            batch.reset(ONLY_ROW)
+            self._note_turns(batch)
 
-    def __init__(self, batch: BatchedEnv) -> None:
-        self._batch = batch
-        self._first: dict[int, bytes] = {}
-        self.acted, self.chose, self.saw_change = np.zeros((3, len(batch.spec.agents)), bool)
-
-    def note(self) -> None:
-        batch = self._batch
+    def _note_turns(self, batch: BatchedEnv) -> None:
         for column, codec in enumerate(batch.spec.action_codecs.values()):
             if batch.acting[0, column] and not (self.saw_change[column] and self.chose[column]):
                 legal = batch.legal[column][0]
                 shown = batch.observations[column][0].tobytes() + legal.tobytes()
                 self.acted[column] = True
                 self.chose[column] |= bool(codec.low.size) or legal.sum() > len(codec.choices)
-                self.saw_change[column] |= self._first.setdefault(column, shown) != shown
-
-
-def probe(
-    batch: BatchedEnv, faults: Faults, steps: int | None = None, for_teams: bool = False
-) -> Probe:
-    """Play a batch of one copy at random, for at least `steps` steps if that is given."""
-    observed = sum(math.prod(codec.shape) for codec in batch.spec.observation_codecs.values())
-    affordable = max(FEWEST_STEPS, NUMBERS_OBSERVED // max(observed, 1))
-    fewest = steps or min(STEPS, affordable)
-    most = max(fewest, min(STEPS * PATIENCE, affordable * (PATIENCE if for_teams else 1)))
-    deadline = time.monotonic() + MOST_SECONDS
-    rng, turns = batch.rng.spawn(1)[0], _Turns(batch)
-    rewards: list[np.ndarray] = []
-    absences, late, present, left_early = Absences(batch), [], [], False
-    ends, news = [0], 0
-    paid, waited, unused_state = np.zeros(len(batch.spec.agents), bool), False, None
-    batch.reset(ONLY_ROW)
-    while len(rewards) < most:
-        unsettled = (for_teams and news < ENOUGH_REWARDS) or (steps and not paid.all())
-        if len(rewards) >= fewest and len(ends) > (ENOUGH_EPISODES if unsettled else 1):
-            break
-        if len(rewards) >= (steps or FEWEST_STEPS) and time.monotonic() > deadline:
-            break
-        turns.note()
-        waited |= bool((batch.alive[0] & ~batch.acting[0]).any())
-        if batch.spec.state_size and unused_state is None:
-            unused_state = _state_failure(batch, faults)
-        absences.begin_step()
-        batch.step(random_actions(batch, rng))
-        _require_finite_rewards(batch)
-        late.append(absences.end_step()[0])
-        present.append(absences.present[0])
-        left_early |= bool(batch.terminated.any() and not batch.done[0])
-        rewards.append(batch.rewards[0].astype(float))
-        news += bool((rewards[-1] != rewards[max(0, len(rewards) - 2)]).any())
-        paid |= batch.training_rewards[0] != 0
-        if batch.done[0]:
-            ends.append(len(rewards))
-            for_teams &= not np.any(rewards) or exact_rule(np.array(rewards)) != "unknown"
-            batch.metrics(ONLY_ROW)
-            batch.reset(ONLY_ROW)
-    # An observation may be fixed for a whole episode, such as a goal.
-    for _ in range(MORE_STARTS * bool((turns.acted & ~turns.saw_change).any())):
-        batch.reset(ONLY_ROW)
-        turns.note()
-    return Probe(
-        rewards=np.array(rewards),
-        late=np.array(late),
-        present=np.array(present),
-        lengths=np.diff(np.array(ends)),
-        paid=paid,
-        acted=turns.acted,
-        chose=turns.chose,
-        saw_change=turns.saw_change,
-        waited=waited,
-        left_early=left_early,
-        unused_state=unused_state,
-    )
+                self.saw_change[column] |= self._first_shown.setdefault(column, shown) != shown
 
 
 def _state_failure(batch: BatchedEnv, faults: Faults) -> str | None:

@@ -1,6 +1,7 @@
 """Between a game's own observations and actions, and the arrays that everything else uses."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,10 @@ from marl.envs.faults import Breach
 from marl.errors import UserError
 
 MASK = "action_mask"
+LIKE_A_MASK = re.compile(
+    r"(?i)_?(get_)?((legal|valid|avail|available|allowed)_?(actions?|moves?)(_?masks?)?"
+    r"|((actions?|moves?|legal|valid)_?)?masks?)"
+)
 # A picture has both sides at least this long; anything smaller with planes is a board.
 IMAGE_SIDE = 20
 # Each value of a Box of integers is an option of its own.

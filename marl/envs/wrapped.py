@@ -1,4 +1,4 @@
-"""Batches that stand in front of another: to guard a user's own."""
+"""Batches that stand in front of another, to change its endings or to guard a user's own."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,8 +8,7 @@ from gymnasium import spaces
 
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
-from marl.envs.game_code import GameCode
-from marl.envs.global_random import seed_from
+from marl.envs.game_code import GameCode, seed_from
 from marl.envs.inspection import inspect_bounds
 
 FLAGS = ("acting", "alive", "terminated", "truncated", "done")
@@ -17,6 +16,8 @@ ARRAYS = ("observations", "legal", "rewards", *FLAGS, "training_rewards")
 # The first calls are all inspected, and later ones are sampled.
 EARLY_CALLS = 50
 INSPECT_EVERY = 211
+# A game may give float32 where its space says float64.
+WIDENED = (np.float32, np.float64)
 
 
 class WrappedBatch(BatchedEnv):
@@ -63,6 +64,15 @@ class WrappedBatch(BatchedEnv):
             setattr(self, name, getattr(self.inner, name))
 
 
+class EndAtTimeLimit(WrappedBatch):
+    """A batch in which every truncation is a termination, so that nothing is valued after it."""
+
+    def _show_arrays(self) -> None:
+        super()._show_arrays()
+        self.terminated = self.inner.terminated | self.inner.truncated
+        self.truncated = np.zeros_like(self.terminated)
+
+
 class FencedBatch(WrappedBatch):
     """A batch whose every call is run as game code."""
 
@@ -72,7 +82,7 @@ class FencedBatch(WrappedBatch):
 
     def reset(self, rows: np.ndarray) -> None:
         if len(rows) == self.size:
-            self._code.random.seed(seed_from(self.rng))
+            self._code.seed(seed_from(self.rng))
         super().reset(rows)
 
     def _forward(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -140,10 +150,6 @@ class GuardedBatch(FencedBatch):
             if len(rows) and isinstance(space, spaces.Box) and space.shape == codec.shape:
                 name = f"{agent}'s observation"
                 inspect_bounds(space, seen[rows[0]], name, self._faults, self.early > 0)
-
-
-# A game may give float32 where its space says float64.
-WIDENED = (np.float32, np.float64)
 
 
 def _require_shape(name: str, array: Any, shape: tuple[int, ...], dtype: Any = None) -> None:

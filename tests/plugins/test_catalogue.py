@@ -9,8 +9,9 @@ import marl_plugins.catalogue
 from marl import EnvPlugin, UserError, registry
 from marl.composition import compose
 from marl.config.env import EnvConfig
-from marl.envs.check.play import ONLY_ROW, divergence, random_actions
+from marl.envs.check.replay import first_difference, replay
 from marl.envs.game import Game
+from marl.envs.probe import ONLY_ROW, random_actions
 
 NAMES = [name for name, one in vars(marl_plugins.catalogue).items() if isinstance(one, EnvPlugin)]
 BUILT_IN = [
@@ -94,7 +95,7 @@ def test_zombies_come_at_the_same_times_after_an_earlier_episode():
     chosen = game("knights_archers_zombies", spawn_delay=5)
     fresh, used = started(chosen), started(chosen)
     play(used, 3)
-    assert divergence(fresh, used, 8, seed=0) is None
+    assert first_difference(list(replay(fresh, 8, 0)), replay(used, 8, 0)) is None
 
 
 def test_pictures_follow_the_preprocessing():

@@ -5,8 +5,8 @@ import marl_plugins.mpe
 from marl import EnvPlugin, UserError
 from marl.composition import compose
 from marl.config.env import EnvConfig
-from marl.envs.check.play import random_actions
 from marl.envs.game import Game
+from marl.envs.probe import random_actions
 
 NAMES = [name for name, entry in vars(marl_plugins.mpe).items() if isinstance(entry, EnvPlugin)]
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 from marl.config.env import EnvConfig
-from marl.envs.check.play import random_actions
 from marl.envs.check.twin import twin_mismatch
 from marl.envs.game import Game
+from marl.envs.probe import random_actions
 from marl.errors import Notice
 
 SHARED = {"max_cycles": st.integers(1, 12), "continuous_actions": st.booleans()}

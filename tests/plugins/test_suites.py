@@ -10,8 +10,8 @@ from PIL import Image
 
 import marl
 from marl.config.env import EnvConfig
-from marl.envs.check.play import random_actions
 from marl.envs.game import Game
+from marl.envs.probe import random_actions
 
 pytestmark = pytest.mark.slow
 SIZE = 4

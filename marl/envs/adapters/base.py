@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from marl.config.env import Reduction
-from marl.envs.adapters.fixed_spaces import inspect_spaces
 from marl.envs.adapters.info import InfoMetrics
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
 from marl.envs.game_code import GameCode
-from marl.envs.inspection import FIT, inspect_mask, inspect_observation
+from marl.envs.inspection import FIT, inspect_mask, inspect_observation, inspect_spaces
 from marl.envs.interfaces import find_method
 from marl.envs.spaces import ObservationCodec, find_mask
 from marl.envs.spec import GameSpec
@@ -42,8 +41,8 @@ class Adapter(BatchedEnv):
         envs: Sequence[Any],
         rng: np.random.Generator,
         faults: Faults,
-        metrics: Callable[[Any], Mapping[str, float]] | None = None,
-        reductions: Mapping[str, Reduction] | None = None,
+        metrics: Callable[[Any], Mapping[str, float]] | None,
+        reductions: Mapping[str, Reduction],
     ) -> None:
         super().__init__(spec, len(envs), rng)
         self.envs, self._faults, self._metrics = envs, faults, metrics
@@ -58,7 +57,7 @@ class Adapter(BatchedEnv):
         self._encoders = [codec.encode for codec in spec.observation_codecs.values()]
         self._action_codecs = list(spec.action_codecs.values())
         self._has_masked = False
-        self._infos = InfoMetrics(self._ids, self.size, reductions or {}, self.infos_last)
+        self._infos = InfoMetrics(self._ids, self.size, reductions, self.infos_last)
         self._states = np.zeros((self.size, spec.state_size), spec.state_dtype)
 
     @abstractmethod
@@ -74,7 +73,7 @@ class Adapter(BatchedEnv):
         # Some games replace their generator on a reset with no seed, so every reset gets one.
         seeds = self.rng.integers(2**31, size=len(rows)).tolist()
         # Beyond every seed of a copy, so that the global generators repeat none of theirs.
-        self._code.random.seed(2**31 + sum(seeds) % 2**31)
+        self._code.seed(2**31 + sum(seeds) % 2**31)
         with self._code:
             for row, seed in zip(rows.tolist(), seeds, strict=True):
                 self._infos.reset(row)

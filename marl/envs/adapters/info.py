@@ -1,7 +1,7 @@
 """The numbers that a game puts in `info`, as metrics of an episode."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -46,39 +46,67 @@ class _Tally:
         self.count += 1
 
 
+@dataclass
+class _Reports:
+    """The infos of one episode. Their owner is an agent, or the key of an entry beside the agents'.
+
+    Attributes:
+        began: The batch's count of steps at the episode's start.
+        latest, times: For each owner, the latest value of each key, and when it was reported.
+        tallies: For each name that is reduced over the steps, each owner's tally.
+    """
+
+    began: int = 0
+    latest: dict[Any, dict[Any, Any]] = field(default_factory=dict)
+    times: dict[Any, dict[Any, int]] = field(default_factory=dict)
+    tallies: dict[str, dict[Any, _Tally]] = field(default_factory=dict)
+
+
 class InfoMetrics:
     """Follows the infos of a batch of envs, and reduces each episode's to its metrics.
 
     An agent's numbers are reduced over time, to the last unless `reductions` says otherwise, and
     the metric is their mean over the agents that gave any. An unset flag is false and an unset sum
-    is 0, so those are means over all who took part.
-
-    Attributes:
-        lasting: An info stays until the game replaces it, as in an `AECEnv`.
-        now: How often the batch has been stepped.
+    is 0, so those are means over all who took part. If infos are `lasting`, as in an `AECEnv`,
+    each stays until the game replaces it.
     """
 
     def __init__(
         self, ids: Sequence[Any], size: int, reductions: Mapping[str, Reduction], lasting: bool
     ) -> None:
-        self.lasting, self.now = lasting, 0
-        self.tallied = {name: how for name, how in reductions.items() if how != "last"}
+        self._lasting, self._now = lasting, 0
+        self._tallied = {name: how for name, how in reductions.items() if how != "last"}
         self._columns = {agent: column for column, agent in enumerate(ids)}
-        self._reports = [_Reports(self) for _ in range(size)]
+        self._reports = [_Reports() for _ in range(size)]
         self._moves, self._last_alive = np.zeros((2, size, len(ids)), int)
         self._zero_if_unset: set[str] = set()
 
-    def __getitem__(self, row: int) -> "_Reports":
-        return self._reports[row]
-
     def reset(self, row: int) -> None:
-        self._reports[row] = _Reports(self)
+        self._reports[row] = _Reports(self._now)
         self._moves[row] = self._last_alive[row] = 0
 
     def begin_step(self, acting: np.ndarray, alive: np.ndarray) -> None:
-        self.now += 1
+        self._now += 1
         self._moves += acting
-        self._last_alive[alive] = self.now
+        self._last_alive[alive] = self._now
+
+    def keep(self, row: int, infos: Mapping[Any, Any]) -> None:
+        """Take what one copy reports after a step or a reset."""
+        reports = self._reports[row]
+        for owner, info in infos.items():
+            if type(info) is dict and not info:
+                continue
+            entries = info if type(info) is dict or isinstance(info, Mapping) else {owner: info}
+            reports.latest.setdefault(owner, {}).update(entries)
+            reports.times.setdefault(owner, {}).update(dict.fromkeys(entries, self._now))
+            for name, number, key in list(_numbers(entries)) if self._tallied else ():
+                if name not in self._tallied or isinstance(number, _CountedFloat | _CountedInt):
+                    continue
+                # What reset() reports belongs to no step.
+                if self._now > reports.began:
+                    reports.tallies.setdefault(name, {}).setdefault(owner, _Tally()).add(number)
+                if self._lasting and self._tallied[name] != "max":
+                    _mark_counted(entries, key, name, number)
 
     def metrics(self, rows: np.ndarray, own: Sequence[dict[str, float]]) -> dict[str, np.ndarray]:
         """Of the episodes in some copies, with the plugin's `own` metrics of each laid over."""
@@ -99,7 +127,7 @@ class InfoMetrics:
         latest: dict[str, dict[Any, tuple[Any, int]]] = {}
         for owner, info in reports.latest.items():
             for name, number, key in _numbers(info):
-                if name not in self.tallied and (name in latest or len(latest) < MOST_NAMES):
+                if name not in self._tallied and (name in latest or len(latest) < MOST_NAMES):
                     latest.setdefault(name, {})[owner] = number, reports.times[owner][key]
         took_part, found = last_alive > 0, {}
         left_early = (took_part & (last_alive < last_alive.max())).any()
@@ -113,14 +141,13 @@ class InfoMetrics:
                 present = took_part & (last_alive >= end)
                 found[name + FINAL] = self._mean(name + FINAL, values, present if flag else None)
         for name, tallies in reports.tallies.items():
-            how, flag = self.tallied[name], all(tally.flag for tally in tallies.values())
+            how, flag = self._tallied[name], all(tally.flag for tally in tallies.values())
             values = {}
             for owner, tally in tallies.items():
                 moves = self._moves[row, self._columns.get(owner, slice(None))].max()
                 steps = max(tally.count, moves) if flag else tally.count
-                values[owner] = {"sum": tally.total, "max": tally.most}.get(
-                    how, tally.total / steps
-                )
+                reduced = {"sum": tally.total, "max": tally.most, "mean": tally.total / steps}
+                values[owner] = reduced[how]
             found[name] = self._mean(name, values, took_part if flag or how == "sum" else None)
         return found
 
@@ -133,39 +160,6 @@ class InfoMetrics:
             if columns := [self._columns[owner] for owner in values if owner in self._columns]:
                 count += int(among.sum() - among[columns].sum())
         return sum(values.values()) / count
-
-
-class _Reports:
-    """The infos of one episode.
-
-    Attributes:
-        latest: For each owner, the latest value of each key.
-        times: For each owner, when each key was last reported.
-        tallies: For each name that is reduced over the steps, each owner's tally.
-    """
-
-    def __init__(self, batch: InfoMetrics) -> None:
-        self._batch, self._began = batch, batch.now
-        self.latest: dict[Any, dict[Any, Any]] = {}
-        self.times: dict[Any, dict[Any, int]] = {}
-        self.tallies: dict[str, dict[Any, _Tally]] = {}
-
-    def keep(self, owner: Any, info: Any) -> None:
-        """`owner` is an agent, or the key of an entry that stands beside the agents' own."""
-        batch = self._batch
-        entries = info if type(info) is dict or isinstance(info, Mapping) else {owner: info}
-        self.latest.setdefault(owner, {}).update(entries)
-        self.times.setdefault(owner, {}).update(dict.fromkeys(entries, batch.now))
-        if not batch.tallied:
-            return
-        for name, number, key in list(_numbers(entries)):
-            if name not in batch.tallied or isinstance(number, _CountedFloat | _CountedInt):
-                continue
-            # What reset() reports belongs to no step.
-            if batch.now > self._began:
-                self.tallies.setdefault(name, {}).setdefault(owner, _Tally()).add(number)
-            if batch.lasting and batch.tallied[name] != "max":
-                _mark_counted(entries, key, name, number)
 
 
 def _mark_counted(info: Any, key: Any, name: str, number: Any) -> None:

@@ -116,14 +116,14 @@ class TurnAdapter(Adapter):
             )
 
     def _collect(self, row: int, rewards: Any, infos: Any) -> None:
-        shaped = {}
-        for agent, info in infos.items():
-            if type(info) is not dict or info:
-                self._infos[row].keep(agent, info)
-                # An info lasts until the game replaces it, and its reward is for one step.
-                if isinstance(info, dict) and TRAINING_REWARD in info:
-                    shaped[agent] = info[TRAINING_REWARD]
-        shaped = {agent: value for agent, value in shaped.items() if type(value) is not _Read}
+        self._infos.keep(row, infos)
+        # An info lasts until the game replaces it, and its reward is for one step.
+        shaped = {
+            agent: info[TRAINING_REWARD]
+            for agent, info in infos.items()
+            if isinstance(info, dict) and TRAINING_REWARD in info
+            if type(info[TRAINING_REWARD]) is not _Read
+        }
         for agent, reward in rewards.items():
             self._pay(row, self._column(agent), reward, shaped.get(agent, reward))
         for agent in shaped:
@@ -154,11 +154,8 @@ class TurnAdapter(Adapter):
                 problem = f"step(None) raises {error!r:.80} for {agent}, which has left the game."
                 raise Breach("agents", problem, DEAD_STEP) from error
         else:
-            raise Breach(
-                "agents",
-                f"The game keeps selecting {agent}, which has left it.",
-                DEAD_STEP,
-            )
+            problem = f"The game keeps selecting {agent}, which has left it."
+            raise Breach("agents", problem, DEAD_STEP)
         present = {self._column(agent) for agent in env.agents}
         for column, agent in enumerate(self._ids):
             if column in present:

@@ -5,6 +5,7 @@ They are those of training, over more steps: what fails here is refused there.
 
 import dataclasses
 import textwrap
+import time
 import traceback
 import warnings
 from collections.abc import Callable
@@ -15,17 +16,19 @@ from typing import Any
 import numpy as np
 
 from marl.envs import learnability
-from marl.envs.check.determinism import check_copies, check_pictures
-from marl.envs.check.speed import steps_per_second
-from marl.envs.check.twin import twin_mismatch
+from marl.envs.batched import BatchedEnv
+from marl.envs.check.replay import check_copies, check_pictures
+from marl.envs.check.twin import check_twin
 from marl.envs.faults import Breach, Finding
 from marl.envs.game import Game
-from marl.envs.game_code import game_code
+from marl.envs.game_code import GameCode
 from marl.envs.interfaces.lookalike import Forwarding
-from marl.envs.teams import described, listed
+from marl.envs.probe import random_actions
+from marl.envs.teams import described
 from marl.errors import GameError, Notice, UserError
 
 TWIN_COPIES = 512
+TIMED_SECONDS = 1.0
 
 Check = Callable[[Game, int, int], list[Finding]]
 
@@ -108,17 +111,14 @@ def _spaces(game: Game, steps: int, seed: int) -> list[Finding]:
 
 def _play(game: Game, steps: int, seed: int) -> list[Finding]:
     probe = game.play_randomly(seed, steps)
-    learnability.check_play(game, probe)
     # Training would take the plugin's own choice of reward.
     by_default = game.plugin.defaults.get("env", {}).get("reward", "own")
-    learnability.check_late_pay(game, probe, by_default != "own")
+    learnability.check_play(game, probe, by_default != "own")
     played, episodes = len(probe.rewards), len(probe.lengths)
-    if unpaid := learnability.unpaid_agents(game, probe.paid, range(len(probe.paid))):
-        problem = f"The reward of {listed(unpaid)} is always 0, in {played:,} random steps."
-        game.faults.warn("rewards", problem, learnability.NO_REWARD)
+    how_long = f"in {played:,} random steps"
+    learnability.warn_of_no_reward(game, game.spec.agents, probe.paid, how_long)
     if not episodes:
-        problem = f"No episode has ended, in {played:,} random steps."
-        game.faults.warn("endings", problem, learnability.NO_ENDING)
+        learnability.warn_of_no_ending(game, how_long)
     if probe.unused_state and game.spec.state_size:
         problem = f"A critic cannot use state(), as {probe.unused_state}."
         raise Breach("state", problem, "Mend it, or hide it with EnvPlugin(use_state=False).")
@@ -139,7 +139,7 @@ def _api(game: Game, steps: int, seed: int) -> list[Finding]:
         return [Finding("api", "skipped", "the game is not a PettingZoo env")]
     test = "api_test" if game.spec.turn_based else "parallel_api_test"
     # Its warnings are advice on style, such as how to name agents.
-    with game_code(game.name), warnings.catch_warnings(action="ignore"), closing(env):
+    with GameCode(game.name), warnings.catch_warnings(action="ignore"), closing(env):
         import pettingzoo.test
 
         try:
@@ -177,14 +177,13 @@ def _pictures(game: Game, steps: int, seed: int) -> list[Finding]:
 def _twin(game: Game, steps: int, seed: int) -> list[Finding]:
     if game.plugin.batched is not None or not game.vectorized:
         return [Finding("twin", "skipped", "the game has none with these settings")]
-    if mismatch := twin_mismatch(game, seed, steps=steps):
-        raise Breach("twin", f"{mismatch}.", learnability.TWIN_FIX)
+    check_twin(game, steps, seed)
     return [Finding("twin", "ok", f"it matches the reference env for {steps} steps")]
 
 
 def _speeds(game: Game, steps: int, seed: int) -> dict[str, float]:
     rng, speeds = np.random.default_rng(seed), {}
-    with warnings.catch_warnings(action="ignore"), game_code(game.name):
+    with warnings.catch_warnings(action="ignore"), GameCode(game.name):
         if game.plugin.batched is None:
             batches = {"reference": game.reference(1, rng), "twin": game.twin(TWIN_COPIES, rng)}
         else:
@@ -192,5 +191,20 @@ def _speeds(game: Game, steps: int, seed: int) -> dict[str, float]:
         for kind, batch in batches.items():
             if batch is not None:
                 with closing(batch):
-                    speeds[kind] = steps_per_second(batch, steps, rng)
+                    speeds[kind] = _steps_per_second(batch, steps, rng)
     return speeds
+
+
+def _steps_per_second(batch: BatchedEnv, steps: int, rng: np.random.Generator) -> float:
+    """Env steps a second over at most `steps` batch steps, counting resets and not the policy."""
+    batch.reset(np.arange(batch.size))
+    spent, taken = 0.0, 0
+    while taken < steps and spent < TIMED_SECONDS:
+        actions = random_actions(batch, rng)
+        start = time.perf_counter()
+        batch.step(actions)
+        if batch.done.any():
+            batch.reset(np.flatnonzero(batch.done))
+        spent += time.perf_counter() - start
+        taken += 1
+    return taken * batch.size / spent

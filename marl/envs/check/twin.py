@@ -7,11 +7,23 @@ import numpy as np
 
 from marl.envs.adapters.base import Adapter
 from marl.envs.batched import BatchedEnv
-from marl.envs.check.play import difference, random_actions, snapshot
+from marl.envs.check.replay import difference, snapshot
 from marl.envs.game import Game
-from marl.envs.game_code import game_code
+from marl.envs.game_code import GameCode
+from marl.envs.probe import random_actions
+
+FIX = (
+    "Follow the reference env, and copy a random start in imitate(). Raise NoTwin for arguments "
+    "that the twin leaves out. Until then, train with env.twin=false."
+)
 
 Policy = Callable[[BatchedEnv, np.random.Generator], Sequence[np.ndarray]]
+
+
+def check_twin(game: Game, steps: int, seed: int) -> None:
+    """Refuse a game whose twin differs from its reference env."""
+    if mismatch := twin_mismatch(game, seed, steps=steps):
+        game.faults.refuse("twin", f"The twin differs from the reference env. {mismatch}.", FIX)
 
 
 def twin_mismatch(
@@ -25,7 +37,7 @@ def twin_mismatch(
     """
     rng = np.random.default_rng(seed)
     twin_rng, reference_rng = rng.spawn(2)
-    with game_code(game.name):
+    with GameCode(game.name):
         twin = game.twin(size, twin_rng)
         if twin is None:
             return f"{game.name} has no twin for these arguments"

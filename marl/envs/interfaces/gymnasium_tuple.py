@@ -13,10 +13,9 @@ from pettingzoo import ParallelEnv
 
 from marl import registry
 from marl.envs.faults import Breach
-from marl.envs.inspection import LIKE_A_MASK
 from marl.envs.interfaces.lookalike import JointActions, five_values, start, two_values
 from marl.envs.plugin import TRAINING_REWARD
-from marl.envs.spaces import as_gymnasium
+from marl.envs.spaces import LIKE_A_MASK, as_gymnasium
 from marl.errors import UserError
 
 

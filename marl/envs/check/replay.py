@@ -1,18 +1,23 @@
 """Checks that replay an episode: by the same seed, beside another copy, and while it is drawn."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 import numpy as np
 
-from marl.envs.check.play import Snapshot, divergence, first_difference, replay
+from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach
 from marl.envs.game import Game
+from marl.envs.probe import ONLY_ROW, random_actions
 from marl.envs.spaces import is_picture
 from marl.errors import GameError, UserError
 
+# Twins may round differently, and observations are float32.
+TOLERANCE = 1e-5
 # The other copy is this many steps ahead, so that the two are not in step.
 HEAD_START = 3
+
+Snapshot = dict[str, np.ndarray]
 
 
 def check_copies(game: Game, steps: int, seed: int) -> None:
@@ -29,7 +34,7 @@ def check_copies(game: Game, steps: int, seed: int) -> None:
                 "In reset(), set self.rng = np.random.default_rng(seed) and clear all else.",
             )
             # Episodes of a fixed length still show whether another copy moves this one on.
-            alone, again = _endings(alone), _endings(again)
+            alone = [{"done": each["done"]} for each in alone]
             if first_difference(alone, again) or sum(each["done"][0] for each in alone) < 3:
                 return
         try:
@@ -63,7 +68,7 @@ def check_pictures(game: Game, steps: int, seed: int) -> bool:
     except (UserError, GameError):
         return False
     with closing(drawn), closing(game.reference(1, np.random.default_rng(seed))) as plain:
-        if found := divergence(drawn, plain, steps, seed):
+        if found := first_difference(list(replay(drawn, steps, seed)), replay(plain, steps, seed)):
             game.faults.refuse(
                 "pictures",
                 f"Without a render_mode the game looks different: {found}.",
@@ -72,5 +77,51 @@ def check_pictures(game: Game, steps: int, seed: int) -> bool:
     return True
 
 
-def _endings(snapshots: Iterable[Snapshot]) -> list[Snapshot]:
-    return [{"done": each["done"]} for each in snapshots]
+def replay(batch: BatchedEnv, steps: int, seed: int) -> Iterator[Snapshot]:
+    """Play one copy with the starts and actions that a seed decides, one call at a time."""
+    rng, batch.rng = np.random.default_rng(seed), np.random.default_rng([seed, 1])
+    for step in range(steps + 1):
+        starting = step == 0 or batch.done[0]
+        if starting:
+            batch.reset(ONLY_ROW)
+        else:
+            batch.step(random_actions(batch, rng))
+        yield snapshot(batch, ONLY_ROW, stepped=not starting)
+
+
+def first_difference(expected: Iterable[Snapshot], found: Iterable[Snapshot]) -> str | None:
+    """Where two plays part, or None if they do not."""
+    return next(filter(None, map(difference, expected, found)), None)
+
+
+def difference(expected: Snapshot, found: Snapshot) -> str | None:
+    """What differs between two snapshots, or None if nothing does."""
+    for name, wanted in expected.items():
+        given = found.get(name, np.full(wanted.shape, np.nan))
+        if wanted.shape != given.shape:
+            return f"{name} has shape {given.shape}, not {wanted.shape}"
+        if np.array_equal(given, wanted):
+            continue
+        wrong = ~np.isclose(given, wanted, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
+        if wrong.any():
+            first = tuple(np.argwhere(wrong)[0].tolist())
+            place = str(list(first[1:])) if first[1:] else ""
+            return f"{name}{place} is {given[first]!s}, not {wanted[first]!s}"
+    return None
+
+
+def snapshot(batch: BatchedEnv, rows: np.ndarray, *, stepped: bool) -> Snapshot:
+    """All that `BatchedEnv` promises is current in some copies, after a step or else a reset."""
+    outcomes = ("rewards", "training_rewards", "terminated", "truncated") if stepped else ()
+    found = {name: getattr(batch, name)[rows] for name in (*outcomes, "done", "alive", "acting")}
+    for column, agent in enumerate(batch.spec.agents):
+        acting = batch.acting[rows, column] & ~batch.done[rows]
+        shown = rows[acting | (batch.truncated[rows, column] & stepped)]
+        found[f"{agent}'s observation"] = batch.observations[column][shown]
+        found[f"{agent}'s mask"] = batch.legal[column][rows[acting]]
+    if batch.spec.state_size:
+        # A critic reads the state wherever the game goes on, or was only cut short.
+        found["state()"] = batch.state()[
+            rows[~batch.done[rows] | batch.truncated[rows].any(axis=1)]
+        ]
+    return found

@@ -7,7 +7,7 @@ import inspect
 import sys
 import types
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import gymnasium
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
+from marl.envs.plugin import parameters
 from marl.errors import UserError, unknown
 from marl.markers import Member
 
@@ -36,12 +37,17 @@ def as_declared(
 
 def declared(taker: Callable[..., Any]) -> dict[str, Any]:
     """Each parameter's type. What `taker` takes as **kwargs is declared where it is passed on."""
+    while isinstance(taker, partial):
+        taker = taker.func
+    receivers = [taker]
+    if isinstance(taker, type):
+        receivers = [vars(one)["__init__"] for one in taker.__mro__[:-1] if "__init__" in vars(one)]
     hints: dict[str, Any] = {}
-    for function in _receivers(taker):
-        parameters = _parameters(function)
-        named = [one for one in parameters if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)]
+    for function in receivers:
+        taken = parameters(function).values()
+        named = [one for one in taken if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)]
         hints = {one.name: _hint(one, function) for one in named if one.name != "self"} | hints
-        if not any(one.kind is one.VAR_KEYWORD for one in parameters):
+        if not any(one.kind is one.VAR_KEYWORD for one in taken):
             return hints
     onward = [declared(one) for one in _forwarded_to(taker)]
     for name in {name for one in onward for name in one} - hints.keys():
@@ -52,8 +58,6 @@ def declared(taker: Callable[..., Any]) -> dict[str, Any]:
 
 def _forwarded_to(factory: Any) -> list[Any]:
     """By PettingZoo's habits: the factory that it was made from, or the env classes beside it."""
-    if isinstance(factory, partial):
-        return _forwarded_to(factory.func)
     if not inspect.isfunction(factory):
         return []
     enclosed = inspect.getclosurevars(factory).nonlocals.values()
@@ -62,22 +66,6 @@ def _forwarded_to(factory: Any) -> list[Any]:
         for kind in list(factory.__globals__.values())
         if isinstance(kind, type) and issubclass(kind, ParallelEnv | AECEnv | gymnasium.Env)
     ]
-
-
-def _receivers(taker: Any) -> Iterator[Any]:
-    if isinstance(taker, partial):
-        yield from _receivers(taker.func)
-    elif isinstance(taker, type):
-        yield from (vars(one)["__init__"] for one in taker.__mro__[:-1] if "__init__" in vars(one))
-    else:
-        yield taker
-
-
-def _parameters(function: Any) -> list[inspect.Parameter]:
-    try:
-        return list(inspect.signature(function).parameters.values())
-    except ValueError:  # Compiled code may have no signature.
-        return []
 
 
 def _hint(parameter: inspect.Parameter, function: Any) -> Any:

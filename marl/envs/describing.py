@@ -9,8 +9,7 @@ from pettingzoo import AECEnv
 
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
-from marl.envs.interfaces import find_method, space_of, start
-from marl.envs.interfaces.lookalike import two_values
+from marl.envs.interfaces.lookalike import find_method, space_of, start, two_values
 from marl.envs.spaces import LIKE_A_MASK, MASK, as_gymnasium, find_mask
 from marl.envs.spec import GameSpec
 
@@ -26,23 +25,38 @@ class Description:
     """What one env shows before it is played.
 
     Attributes:
-        spec: With only the groups and teams that the env itself gives.
+        spec: With only the groups and teams that the env itself gives. If its agents `may_wait`,
+            it is turn-based until play shows whether they do.
         ids: The agents as the env names them, which need not be text.
-        parallel: It has the parallel interface. If the spec is turn-based all the same, its agents
-            may wait, and only play can tell whether they do.
         unused_state: Why its `state()` cannot be used, if it has one.
-        mask_method: The name of a method that seems to give its legal actions.
     """
 
     spec: GameSpec
-    ids: tuple[Any, ...] = ()
-    parallel: bool = False
+    ids: tuple[Any, ...]
     unused_state: str | None = None
-    mask_method: str | None = None
 
 
-def describe_reference(env: Any, use_state: bool) -> Description:
-    """Resets the env, as some know their agents and spaces only then."""
+def describe(env: Any, use_state: bool, faults: Faults) -> Description:
+    """A reference env is reset, as some know their agents and spaces only then.
+
+    A batch is not, which for compiled games is slow.
+    """
+    if isinstance(env, BatchedEnv):
+        bare, spec = env, env.spec if use_state else replace(env.spec, state_size=0)
+        found = Description(spec, spec.agents)
+    else:
+        bare, found = env.unwrapped, _describe_reference(env, use_state)
+        _look_for_mask_method(found.spec, type(bare), faults)
+    # An unsupported space is refused here, before any work starts.
+    _ = found.spec.observation_codecs
+    _check_actions(found.spec, faults)
+    if (space := find_method(bare, "teacher_observation_space")) is None:
+        return found
+    spaces = {str(agent): as_gymnasium(space(agent)) for agent in found.ids}
+    return replace(found, spec=replace(found.spec, teacher_spaces=spaces))
+
+
+def _describe_reference(env: Any, use_state: bool) -> Description:
     parallel, result = not isinstance(env, AECEnv), start(env, 0)
     if parallel:
         observations, infos = two_values(result)
@@ -72,29 +86,23 @@ def describe_reference(env: Any, use_state: bool) -> Description:
         spec = replace(spec, state_dtype="float64")
     if len(spec.agents) != len(ids):
         raise Breach("agents", "possible_agents has a name twice.", "Give each agent its own.")
-    if find_method(env, "unobserved_agents_wait"):
+    if parallel and find_method(env, "unobserved_agents_wait"):
         spec = replace(spec, may_wait=True, turn_based=True)
-    bare = env.unwrapped
-    masking = (name for name in dir(type(bare)) if name[0] != "_" and LIKE_A_MASK.fullmatch(name))
-    method = next((name for name in masking if callable(getattr(type(bare), name))), None)
-    return Description(_with_teacher(spec, bare, ids), ids, parallel, unused_state, method)
+    return Description(spec, ids, unused_state)
 
 
-def describe_batch(batch: BatchedEnv, use_state: bool) -> Description:
-    """Neither resets nor steps it, which for compiled games is slow."""
-    spec = batch.spec if use_state else replace(batch.spec, state_size=0)
-    return Description(_with_teacher(spec, batch, spec.agents))
+def _look_for_mask_method(spec: GameSpec, kind: type, faults: Faults) -> None:
+    if spec.masked or not any(codec.choices for codec in spec.action_codecs.values()):
+        return
+    fix = f"If some actions are illegal, give them a 0 in {MASK}, in the observation or info."
+    for name in dir(kind):
+        if name[0] != "_" and LIKE_A_MASK.fullmatch(name) and callable(getattr(kind, name)):
+            # It may only serve the game's own rules, or a planner.
+            faults.warn("masks", f"The game has {name}(), which is not obeyed.", fix)
 
 
-def check_actions(spec: GameSpec, mask_method: str | None, faults: Faults) -> None:
+def _check_actions(spec: GameSpec, faults: Faults) -> None:
     """Report action spaces in which a policy would hardly ever try the right action."""
-    if mask_method and not spec.masked and any(c.choices for c in spec.action_codecs.values()):
-        # It may only serve the game's own rules, or a planner.
-        faults.warn(
-            "masks",
-            f"The game has {mask_method}(), which is not obeyed.",
-            f"If some actions are illegal, give them a 0 in {MASK}, in the observation or info.",
-        )
     for agent, codec in spec.action_codecs.items():
         bounded = np.isfinite(codec.low) & np.isfinite(codec.high)
         low, high = codec.low[bounded].astype(float), codec.high[bounded].astype(float)
@@ -115,12 +123,6 @@ def _require(env: Any, *names: str) -> None:
         if not hasattr(env, name):
             problem = f"The game has no env.{name} after reset()."
             raise Breach("interface", problem, f"Set self.{name} there, and keep it up to date.")
-
-
-def _with_teacher(spec: GameSpec, env: Any, ids: tuple[Any, ...]) -> GameSpec:
-    if (space := find_method(env, "teacher_observation_space")) is None:
-        return spec
-    return replace(spec, teacher_spaces={str(agent): as_gymnasium(space(agent)) for agent in ids})
 
 
 def _state_size(env: Any) -> tuple[int, str | None]:

@@ -4,25 +4,21 @@ import math
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property, partial
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pettingzoo import AECEnv
 
-from marl import registry
-from marl.config.arguments import check_arguments
 from marl.config.env import EnvConfig
-from marl.envs import making
 from marl.envs.adapters.base import Adapter
 from marl.envs.adapters.parallel import ParallelAdapter
 from marl.envs.adapters.turns import TurnAdapter
 from marl.envs.batched import BatchedEnv, NoTwin
-from marl.envs.describing import Description, check_actions, describe_batch, describe_reference
+from marl.envs.describing import Description, describe
 from marl.envs.faults import Faults
 from marl.envs.game_code import GameCode, seed_from
-from marl.envs.interfaces.gymnasium_tuple import make_registered
-from marl.envs.plugin import EnvPlugin, as_plugin, parameter_names
+from marl.envs.making import EnvMaker
 from marl.envs.probe import Probe
 from marl.envs.spec import GameSpec, Partition, TeamSource, default_groups, partition
 from marl.envs.teams import Teams, by_rule, completed, exact_rule, how_to_set
@@ -30,7 +26,7 @@ from marl.envs.wrapped import EndAtTimeLimit, FencedBatch, GuardedBatch
 from marl.errors import UserError, notice
 
 
-class Game:
+class Game(EnvMaker):
     """The maker of envs for one `EnvConfig`. It can be sent to a remote runner.
 
     A checkpoint's game is given its `recorded_teams`, and keeps them. If it is `tolerant`, faults
@@ -43,38 +39,14 @@ class Game:
     def __init__(
         self, config: EnvConfig, recorded_teams: Teams | None = None, tolerant: bool = False
     ) -> None:
-        chosen = {"env.factory": config.factory, "env.id": config.id, "env=NAME": config.name}
-        given = [key for key, name in chosen.items() if name]
-        if not given:
-            raise UserError("No game is chosen. Add env=NAME; `marl list` shows the names.")
-        if len(given) > 1:
-            raise UserError(f"{given[1]} and {given[0]} both choose a game. Give only one.")
-        self.name, self.config = str(chosen[given[0]]), config
-        self.faults = Faults(tolerant)
-        self._recorded_teams, self._folder = recorded_teams or Teams(), Path.cwd()
-        # Each process imports the plugin for itself, unless it was handed over in Python.
-        self._object = registry.objects.get(self.name)
-        self._last_made: Any = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        kept = {key: value for key, value in vars(self).items() if key not in ("_entry", "plugin")}
-        return kept | {"_last_made": None}
-
-    @cached_property
-    def plugin(self) -> EnvPlugin:
-        plugin = as_plugin(self._entry, self.name)
-        if plugin.for_kwargs is None:
-            return plugin
-        check_arguments(self.config.kwargs, plugin.for_kwargs, owner=self.name)
-        given = making.arguments(plugin, self.config, self._folder)
-        return as_plugin(plugin.for_kwargs(**given), self.name)
+        super().__init__(config, Faults(tolerant))
+        self._recorded_teams = recorded_teams or Teams()
 
     @cached_property
     def spec(self) -> GameSpec:
         """Read from one env, which also checks the arguments, and settled by a probe if need be."""
-        description = self._description
-        spec = replace(description.spec, largest_one_hot=self.config.largest_one_hot)
-        if description.parallel and spec.turn_based:
+        spec = replace(self._description.spec, largest_one_hot=self.config.largest_one_hot)
+        if spec.may_wait:
             spec = replace(spec, turn_based=self.probe.waited)
         if self.unused_state:
             spec = replace(spec, state_size=0)
@@ -99,12 +71,6 @@ class Game:
         longest, unfinished = int(lengths.max(initial=0)), len(self.probe.rewards) - lengths.sum()
         return longest if longest >= unfinished else None
 
-    @property
-    def is_packaged(self) -> bool:
-        """It is an installed `EnvPlugin` as its author has checked it, with no wrappers."""
-        installed = self.config.name is not None and isinstance(self._entry, EnvPlugin)
-        return installed and not self.config.wrappers
-
     @cached_property
     def vectorized(self) -> bool:
         """Whether `batch` steps its copies as arrays, and not one by one."""
@@ -121,19 +87,6 @@ class Game:
                 f"{user} needs the teams, which {self.name} does not declare and its rewards do "
                 f"not show.\n{how_to_set(self.spec)}"
             )
-
-    def arguments(self) -> dict[str, Any]:
-        """`env.kwargs` as the game takes them, for one call of the plugin's."""
-        return making.arguments(self.plugin, self.config, self._folder)
-
-    def make(self, **extra: Any) -> Any:
-        """One reference env, preprocessed and wrapped, with `extra` added to its arguments."""
-        return self._make_envs(1, 0, extra)[0]
-
-    def make_and_close(self) -> None:
-        """Only find out whether the game exists, and takes its arguments."""
-        with GameCode(self.name):
-            self._make_one().close()
 
     def reference(self, size: int, rng: np.random.Generator, **extra: Any) -> BatchedEnv:
         """A batch of reference envs, or the game itself if it is written only as arrays."""
@@ -171,29 +124,12 @@ class Game:
             return Probe(batch, self.faults, steps, for_teams)
 
     @cached_property
-    def _entry(self) -> Any:
-        if self.config.id:
-            return partial(make_registered, self.config.id, self._folder)
-        if self._object is not None:
-            return self._object
-        if self.config.factory and not registry.is_path(self.name):
-            raise UserError(
-                f"env.factory={self.name} names no function. "
-                "Write MODULE:NAME or path/to/file.py:NAME."
-            )
-        if self.config.name:
-            return registry.load("env", self.name)
-        with GameCode(self.name):
-            return registry.load("env", self.name, self._folder)
-
-    @cached_property
     def _description(self) -> Description:
         """With the groups settled, and the teams too if they are declared."""
         plugin, config = self.plugin, self.config
-        describe = describe_reference if plugin.batched is None else describe_batch
-        env = self._make_one()
+        env = self.make_one()
         with GameCode(self.name), closing(env):
-            found = describe(env, plugin.use_state)
+            found = describe(env, plugin.use_state, self.faults)
         spec, agents = found.spec, found.spec.agents
         if plugin.groups:
             groups = partition(plugin.groups(agents), agents, "the plugin's groups")
@@ -208,9 +144,6 @@ class Game:
             groups=groups,
             teams=partition(teams, agents, "env.teams") if teams else {},
         )
-        # An unsupported space is refused here, before any work starts.
-        _ = spec.observation_codecs
-        check_actions(spec, found.mask_method, self.faults)
         return replace(found, spec=spec)
 
     def _teams(self) -> tuple[Partition, TeamSource]:
@@ -235,59 +168,7 @@ class Game:
             batch = self._make_batched(size, rng)
             batch.spec = spec
             return GuardedBatch(batch, self.faults)
-        description, envs = self._description, self._make_envs(size, seed_from(rng), extra)
-        adapter = ParallelAdapter if description.parallel else TurnAdapter
+        envs = self._make_envs(size, seed_from(rng), extra)
+        adapter = TurnAdapter if isinstance(envs[0], AECEnv) else ParallelAdapter
         metrics, reductions = self.plugin.metrics, {**self.plugin.reductions, **self.config.metrics}
-        return adapter(spec, description.ids, envs, rng, self.faults, metrics, reductions)
-
-    def _make_one(self) -> Any:
-        batched = self.plugin.batched is not None
-        return self._make_batched(1, np.random.default_rng(0)) if batched else self.make()
-
-    def _make_envs(self, count: int, seed: int, extra: Mapping[str, Any]) -> list[Any]:
-        plugin, envs = self.plugin, []
-        with GameCode(self.name, seed):
-            for _ in range(count):
-                envs.append(
-                    making.make_reference(self.name, plugin, self.config, self._folder, extra)
-                )
-                self._require_new(envs[-1].unwrapped)
-        return envs
-
-    def _make_batched(self, size: int, rng: np.random.Generator) -> BatchedEnv:
-        make, kwargs = self.plugin.batched, self.arguments()
-        assert make is not None
-        making.preprocessing(self.name, self.plugin, self.config)
-        if self.config.wrappers:
-            raise UserError(f"{self.name} has no PettingZoo env to wrap. Remove env.wrappers.")
-        if self.config.metrics:
-            raise UserError(
-                f"{self.name} is played as arrays, and has no infos to reduce. Remove env.metrics."
-            )
-        if parameter_names(make)[:1] == ["spec"]:
-            raise UserError(
-                f"{self.name} takes a spec, as a twin does. To stand alone, take (size, rng) and "
-                "give BatchedEnv the spec marl.GameSpec.of(observation_spaces, action_spaces)."
-            )
-        if self.plugin.arguments is not None:
-            check_arguments(kwargs, list(self.plugin.arguments()), owner=self.name)
-        else:
-            check_arguments(kwargs, make, owner=self.name, skip=2)
-        with GameCode(self.name, seed_from(rng)):
-            batch = making.construct(self.name, make, (size, rng), kwargs)
-        if not isinstance(batch, BatchedEnv) or getattr(batch, "size", None) != size:
-            raise UserError(
-                f"{self.name} did not make a BatchedEnv of {size} copies. "
-                "Call super().__init__(spec, size, rng) with the size that it is given."
-            )
-        self._require_new(batch)
-        return batch
-
-    def _require_new(self, env: Any) -> None:
-        if env is self._last_made:
-            self.faults.refuse(
-                "copies",
-                f"{self.name} returns the same instance each time, so all copies share one game.",
-                "Make a new env in each call.",
-            )
-        self._last_made = env
+        return adapter(spec, self._description.ids, envs, rng, self.faults, metrics, reductions)

@@ -116,15 +116,15 @@ def as_plugin(entry: Any, name: str) -> EnvPlugin:
     return plugin
 
 
-def parameter_names(function: Callable[..., Any]) -> list[str]:
-    """The names in a signature. Compiled code may have none."""
+def parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Those of its signature. Compiled code may have none."""
     try:
-        return list(inspect.signature(function).parameters)
+        return inspect.signature(function).parameters
     except ValueError:
-        return []
+        return {}
 
 
 def _makes_batches(make: Callable[..., Any]) -> bool:
     if isinstance(make, type):
         return issubclass(make, BatchedEnv)
-    return parameter_names(make)[:2] == ["size", "rng"]
+    return list(parameters(make))[:2] == ["size", "rng"]

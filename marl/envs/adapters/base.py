@@ -13,7 +13,7 @@ from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
 from marl.envs.game_code import GameCode
 from marl.envs.inspection import FIT, inspect_mask, inspect_observation, inspect_spaces
-from marl.envs.interfaces import find_method
+from marl.envs.interfaces.lookalike import find_method
 from marl.envs.spaces import ObservationCodec, find_mask
 from marl.envs.spec import GameSpec
 from marl.errors import UserError

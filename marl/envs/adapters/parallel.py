@@ -7,10 +7,8 @@ import numpy as np
 
 from marl.envs.adapters.base import Adapter
 from marl.envs.faults import Breach
-from marl.envs.interfaces import ALL, find_method, five_values
+from marl.envs.interfaces.lookalike import ALL, RESULTS, five_values
 from marl.envs.plugin import TRAINING_REWARD
-
-RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
 
 
 class ParallelAdapter(Adapter):
@@ -18,12 +16,6 @@ class ParallelAdapter(Adapter):
 
     Where agents may wait, as in an RLlib env, only those that got an observation act.
     """
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for env in self.envs:
-            if report_to := find_method(env, "report_faults_to"):
-                report_to(self._faults)
 
     def _reset_one(self, row: int, seed: int) -> None:
         observations, infos = self.envs[row].reset(seed=seed)

@@ -35,9 +35,9 @@ Check = Callable[[Game, int, int], list[Finding]]
 
 def check(game: Game, steps: int, seed: int) -> dict[str, Any]:
     """Run every check. An unknown game or argument is a `UserError`, and not a finding."""
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), GameCode(game.name):
         # Not `game` itself, which would take the next env for this one if they are the same.
-        Game(game.config).make_and_close()
+        Game(game.config).make_one().close()
     checks: dict[str, Check] = {
         "spaces": _spaces,
         "play": _play,

@@ -1,5 +1,6 @@
 """The interfaces in which a reference env may be written. Each is turned into PettingZoo's."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -7,24 +8,14 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
 from marl.envs.batched import BatchedEnv
-from marl.envs.interfaces.gymnasium_dict import DictEnv, has_dict_of_agents
-from marl.envs.interfaces.gymnasium_tuple import TupleEnv, has_tuple_of_agents
-from marl.envs.interfaces.lookalike import (
-    ALL,
-    ParallelLookalike,
-    TurnLookalike,
-    find_method,
-    five_values,
-    space_of,
-    start,
-)
+from marl.envs.faults import Faults
+from marl.envs.interfaces.gymnasium_envs import DictEnv, TupleEnv
+from marl.envs.interfaces.lookalike import ParallelLookalike, TurnLookalike, entries_of
 from marl.envs.interfaces.rllib_env import RLlibEnv, is_rllib_class
 from marl.errors import UserError
 
-__all__ = ["ALL", "as_pettingzoo", "find_method", "five_values", "is_adapter", "space_of", "start"]
 
-
-def as_pettingzoo(env: Any, name: str) -> Any:
+def as_pettingzoo(env: Any, name: str, faults: Faults) -> Any:
     """Whatever `name` returned as a `ParallelEnv` or an `AECEnv`, or a refusal."""
     if isinstance(env, ParallelEnv | AECEnv):
         return env
@@ -36,14 +27,15 @@ def as_pettingzoo(env: Any, name: str) -> Any:
             "Make it take (size, rng) as its first two arguments."
         )
     if hasattr(env, "reset") and hasattr(env, "step"):
-        if has_tuple_of_agents(env):
-            return TupleEnv(env)
+        both = [entries_of(getattr(env, one, ())) for one in ("observation_space", "action_space")]
+        if all(isinstance(one, tuple | list) for one in both) and len(both[0]) == len(both[1]) > 0:
+            return TupleEnv(env, faults)
         by_agent = any(hasattr(env, one) for one in ("possible_agents", "action_spaces"))
         if by_agent or callable(getattr(env, "action_space", None)):
             in_turns = hasattr(env, "last") or hasattr(env, "observe")
             return TurnLookalike(env) if in_turns else ParallelLookalike(env)
-        if has_dict_of_agents(env):
-            return DictEnv(env)
+        if all(isinstance(one, Mapping) and one for one in both) and set(both[0]) == set(both[1]):
+            return DictEnv(env, faults)
     single = " whose spaces are not a Tuple or a Dict of agents" * isinstance(env, gymnasium.Env)
     raise UserError(
         f"{name} returned a {type(env).__name__}{single}. Return a PettingZoo ParallelEnv or "

@@ -1,17 +1,18 @@
 """Classes that only behave like a PettingZoo env, and the calls that games spell differently."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from gymnasium import Space
 from pettingzoo import AECEnv, ParallelEnv
 
-from marl.envs.faults import Breach, Faults
+from marl.envs.faults import Breach
 from marl.envs.spaces import as_gymnasium
 
 # RLlib's flag for the whole episode, which PettingZoo games often keep.
 ALL = "__all__"
+RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
 OLD_INTERFACE = (
     "That is the old interface, from before 2022: make reset(seed=None, options=None) return "
     "(observations, infos), and step() five values."
@@ -36,10 +37,16 @@ class Forwarding:
         return getattr(self.env, "unwrapped", self.env)
 
     def observation_space(self, agent: Any) -> Space[Any]:
-        return space_of(self.env, "observation", agent)
+        return self._space("observation", agent)
 
     def action_space(self, agent: Any) -> Space[Any]:
-        return space_of(self.env, "action", agent)
+        return self._space("action", agent)
+
+    def reset(self, seed: int | None = None, options: Any = None) -> Any:
+        return start(self.env, seed, options)
+
+    def step(self, actions: Any) -> Any:
+        return self.env.step(actions)
 
     def state(self) -> Any:
         return self._call("state")
@@ -51,55 +58,21 @@ class Forwarding:
         if hasattr(self.env, "close"):
             self.env.close()
 
+    def _space(self, kind: str, agent: Any) -> Space[Any]:
+        return space_of(self.env, kind, agent)
+
     def _call(self, name: str) -> Any:
         if (method := find_method(self.env, name)) is None:
             raise NotImplementedError(f"{type(self.env).__name__} has no {name}()")
         return method()
 
 
-class JointActions(Forwarding):
-    """For an env that takes an action also from an agent that has left, which repeats its last."""
-
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)
-        self._actions: dict[Any, Any] = {}
-        self._faults = Faults()
-
-    def report_faults_to(self, faults: Faults) -> None:
-        self._faults = faults
-
-    def _check_flags_stay_up(
-        self, asked: Iterable[Any], chose: Collection[Any], flagged: Collection[Any]
-    ) -> None:
-        """Refuse a step in which the game may have played an action that its agent never chose."""
-        for agent in asked:
-            if agent not in chose and agent not in flagged:
-                self._faults.refuse(
-                    "agents",
-                    f"{agent}'s terminated or truncated flag drops again, so it plays on with an "
-                    "action that it did not choose.",
-                    "Raise a flag only when the agent's episode is over, and keep it raised.",
-                )
-
-
 class ParallelLookalike(Forwarding, ParallelEnv):
     """A class with the parallel methods, as a real `ParallelEnv`."""
-
-    def reset(self, seed: int | None = None, options: Any = None) -> Any:
-        return start(self.env, seed, options)
-
-    def step(self, actions: Any) -> Any:
-        return self.env.step(actions)
 
 
 class TurnLookalike(Forwarding, AECEnv):
     """A class with the turn-based methods, as a real `AECEnv`."""
-
-    def reset(self, seed: int | None = None, options: Any = None) -> Any:
-        return start(self.env, seed, options)
-
-    def step(self, action: Any) -> None:
-        self.env.step(action)
 
     def observe(self, agent: Any) -> Any:
         return self.env.observe(agent)
@@ -153,13 +126,17 @@ def space_of(env: Any, kind: str, agent: Any) -> Space[Any]:
                 return as_gymnasium(given(agent))
         given = None
     for holder in (getattr(env, f"{kind}_spaces", None), given):
-        entries = getattr(holder, "spaces", holder)
-        if isinstance(entries, Mapping) and agent in entries:
+        if isinstance(entries := entries_of(holder), Mapping) and agent in entries:
             return as_gymnasium(entries[agent])
     if given is None or isinstance(given, dict | list):
         problem = f"The game has no {kind} space for {agent}."
         raise Breach("spaces", problem, f"Add a method {kind}_space(self, agent).")
     return as_gymnasium(given)
+
+
+def entries_of(space: Any) -> Any:
+    """The parts of a Dict or a Tuple space, which a game may also give as a dict or a list."""
+    return getattr(space, "spaces", space)
 
 
 def find_method(env: Any, name: str) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 from pettingzoo import ParallelEnv
 
 from marl.envs.faults import Breach
-from marl.envs.interfaces.lookalike import ALL, Forwarding, five_values, space_of, start, two_values
-from marl.envs.plugin import parameter_names
+from marl.envs.interfaces.lookalike import ALL, Forwarding, five_values, two_values
+from marl.envs.plugin import parameters
 from marl.envs.spaces import as_gymnasium
 
 
@@ -29,7 +29,7 @@ def is_rllib_class(kind: Any) -> bool:
 
 def takes_context(make: Callable[..., Any], kwargs: Mapping[str, Any]) -> bool:
     """Whether `make` is an RLlib class with one dict for arguments, which `kwargs` lacks."""
-    names = parameter_names(make) if is_rllib_class(make) else []
+    names = list(parameters(make)) if is_rllib_class(make) else []
     one_dict = len(names) == 1 and bool(re.search("conf|cfg|context|^_$", names[0]))
     return one_dict and names[0] not in kwargs
 
@@ -51,7 +51,7 @@ class ObservedAgentsAct(Forwarding, ParallelEnv):
         return True
 
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
-        observations, infos = two_values(start(self.env, seed, options))
+        observations, infos = two_values(super().reset(seed, options))
         self.agents, self._gone = list(observations), set()
         self.possible_agents = self.possible_agents or self._declared_agents() or list(observations)
         return observations, infos
@@ -68,12 +68,6 @@ class ObservedAgentsAct(Forwarding, ParallelEnv):
 
 class RLlibEnv(ObservedAgentsAct):
     """Such an env as a `ParallelEnv`."""
-
-    def observation_space(self, agent: Any) -> Any:
-        return self._space("observation", agent)
-
-    def action_space(self, agent: Any) -> Any:
-        return self._space("action", agent)
 
     def step(self, actions: Any) -> Any:
         observations, rewards, ends, cuts, infos = five_values(self.env.step(actions))
@@ -94,4 +88,4 @@ class RLlibEnv(ObservedAgentsAct):
         # The base class's own only reads the attributes, of which `space_of` knows more forms.
         if getter is not None and getter.__module__ != "ray.rllib.env.multi_agent_env":
             return as_gymnasium(getter(agent))
-        return space_of(self.env, kind, agent)
+        return super()._space(kind, agent)

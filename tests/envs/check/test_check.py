@@ -14,7 +14,9 @@ TWINNED = EnvConfig(factory=f"{GAMES}:twinned", kwargs={"rounds": 3})
 
 
 def check(env):
-    return command.run(CheckSettings(env, steps=30))
+    result = command.run(CheckSettings(env, steps=30))
+    command.show(result)
+    return result
 
 
 def dice(fault):

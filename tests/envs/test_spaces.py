@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marl.envs.spaces import ActionCodec, as_gymnasium
+from marl.envs.teams import Teams
 
 BYTES, PICTURE = Box(0, 255, (3,), np.uint8), Box(0, 255, (4, 5, 3), np.uint8)
 
@@ -31,7 +32,7 @@ def masked(mask, key="action_mask", **changes):
         (lamps(show=lambda lamp: 500 * LIT[lamp]), "500, outside its bounds of 0 to 1"),
         (lamps(show=lambda lamp: LIT[lamp] * np.nan), "NaN"),
         (lamps(show=lambda lamp: {"x": 1, "y": 2}), "Declare its space as a Dict"),
-        (lamps(seen=Dict(x=LAMPS, y=LAMPS), show=lambda _: {"x": LIT[0]}), "the keys x, y"),
+        (lamps(seen=Dict(x=LAMPS, y=LAMPS), show=lambda _: {"x": LIT[0]}), "lacks the key 'y'"),
         (lamps(seen=Dict(action_mask=LAMPS)), "empty but for its action_mask"),
         (masked([1]), "length 1, but Discrete(3) needs one of length 3"),
         (masked(np.ones((3, 2)), moves=MultiDiscrete([3, 2])), "shape (3, 2)"),
@@ -92,7 +93,7 @@ def test_a_fault_that_begins_late_is_still_found():
 
 
 def test_the_game_of_a_checkpoint_is_only_warned_of_and_is_encoded_as_before():
-    game = game_of(lamps(seen=BYTES, show=lambda lamp: 1.5 * LIT[lamp]), {"a": ["a_0", "a_1"]})
+    game = game_of(lamps(seen=BYTES, show=lambda lamp: 1.5 * LIT[lamp]), Teams())
     batch = game.batch(1, np.random.default_rng(0))
     (warning,) = notices(batch.reset, np.arange(1))
     assert "uint8" in warning and sorted(batch.observations[0][0]) == [0, 0, 1]

@@ -70,11 +70,6 @@ class GameCode:
             ) from None
 
 
-def game_code(name: str) -> GameCode:
-    """A context for one call of a game's own code, such as `render()`."""
-    return GameCode(name)
-
-
 def seed_from(rng: np.random.Generator) -> int:
     """A seed for the global generators, which leaves `rng` as it is."""
     return 2**31 + int(copy.deepcopy(rng).integers(2**31))

@@ -6,7 +6,7 @@ from typing import Any
 
 from marl import host
 from marl.envs.game import Game
-from marl.envs.game_code import game_code
+from marl.envs.game_code import GameCode
 from marl.errors import UserError
 from marl.playing.seats import take_seat
 from marl.playing.session import HumanSession
@@ -53,7 +53,7 @@ def play(settings: PlaySettings) -> dict[str, Any]:
 def _render_mode(game: Game, ui: str) -> str | None:
     """The mode to make the env with: rgb_array for a window, and otherwise ansi if it has that."""
     env = game.make()
-    with game_code(game.name):
+    with GameCode(game.name):
         modes = getattr(env, "metadata", {}).get("render_modes") or ()
         env.close()
     if ui == "window" and "rgb_array" not in modes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from marl import seeds
 from marl.envs.adapters.base import Adapter
-from marl.envs.game_code import game_code
+from marl.envs.game_code import GameCode
 from marl.evaluation.match import Match
 from marl.players.seating import describe
 from marl.playing.controls import Controls
@@ -116,7 +116,7 @@ class HumanSession:
         return Step(moves, expected)
 
     def render(self) -> Any:
-        with game_code(self.game.name):
+        with GameCode(self.game.name):
             return self.env.render()
 
     def score(self) -> str:
@@ -159,7 +159,7 @@ class HumanSession:
         if (name := self.controls[mover].move_name) is None:
             return {}
         legal = np.flatnonzero(self._batch.legal[column][0]).tolist()
-        with game_code(self.game.name):
+        with GameCode(self.game.name):
             return {action: name(self.env, mover, action, self.agent) for action in legal}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marl.envs.game_code import game_code
+from marl.envs.game_code import GameCode
 from marl.playing import keyboard
 from marl.playing.session import HumanSession, Step
 
@@ -106,7 +106,7 @@ def _numbers(answer: str) -> np.ndarray | None:
 
 def _board(session: HumanSession) -> str | None:
     if (text := session.controls[session.agent].board) is not None:
-        with game_code(session.game.name):
+        with GameCode(session.game.name):
             return text(session.env, session.agent)
     return str(session.render()) if getattr(session.env, "render_mode", None) == "ansi" else None
 

@@ -141,11 +141,13 @@ def test_wandb_gets_every_line_in_one_run_across_a_resume(cli, refused, monkeypa
 
     assert "project" in refused(*TRAIN, "loggers=[{logger:wandb,projet:x}]")
     words = ["loggers=[{logger:wandb,project:mine}]", "evaluation.video=true"]
+    monkeypatch.setattr("sys.argv", ["marl", "+my.url=http://ann:hunter22@127.0.0.1/days"])
     assert cli(*TRAIN, *SHORT, *words).status == 0 and cli(*RESUME).status == 0
     wandb.teardown()
     records = []
     for file in RUN.glob("wandb/offline-run-*/*.wandb"):
         records += map(Record.FromString, leveldb_records(file.read_bytes()))
+    assert "127.0.0.1/days" in str(records) and "hunter22" not in str(records)
     runs = [record.run for record in records if record.HasField("run")]
     assert len({run.run_id for run in runs}) == 1 and {run.project for run in runs} == {"mine"}
     assert any(

@@ -2,10 +2,11 @@
 
 import io
 import os
+import sys
 import uuid
 from typing import Any
 
-from marl import registry
+from marl import references, registry
 from marl.config.arguments import check_arguments
 from marl.errors import UserError
 from marl.evaluation import video
@@ -19,6 +20,8 @@ class WandbLogger(Callback):
     def __init__(self, **options: Any) -> None:
         registry.require_extra("wandb", "wandb", needed_by="loggers=[wandb]")
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        # It keeps and uploads the command line, in which a URL may have a password.
+        sys.argv[1:] = map(references.stored, sys.argv[1:])
         import wandb
 
         self._options = check_arguments(options, wandb.init, owner="the logger wandb")

@@ -10,19 +10,27 @@ from marl.rollouts.episode_runner import count_cut_short
 from marl.rollouts.episodes import CUT_SHORT, Episodes, reported_teams
 from marl.stats.intervals import mean_interval, rate_interval
 
+# Episodes that go in streaks, as recorded days do, are worth no more than this many stretches.
+STRETCHES = 5
 
-def estimate(values: np.ndarray) -> dict[str, Any]:
-    mean, *interval = mean_interval(values[~np.isnan(values)])
-    return {"mean": mean, "ci95": interval}
+
+def estimate(values: np.ndarray, is_rate: bool = False) -> dict[str, Any]:
+    """From one value for each episode, in the order of play."""
+    known = values[~np.isnan(values)].astype(float)
+    count = len(known)
+    mean, low, high = rate_interval(known.sum(), count) if is_rate else mean_interval(known)
+    # Neighbours are correlated by over three standard errors.
+    if low < high and (off := known - mean)[1:] @ off[:-1] > 3 * (off @ off) / count**0.5:
+        middle, _, end = mean_interval([part.mean() for part in np.array_split(known, STRETCHES)])
+        low, high = min(low, mean - (end - middle)), max(high, mean + (end - middle))
+    return {"mean": mean, "ci95": [max(low, 0.0), min(high, 1.0)] if is_rate else [low, high]}
 
 
 def _metric(name: str, values: np.ndarray) -> dict[str, Any]:
     """A metric that is only ever 0 or 1 is a rate, whose interval keeps a width at the ends."""
     known = values[~np.isnan(values)]
-    if name.startswith("score/") or not np.isin(known, (0, 1)).all():
-        return estimate(values) | {"episodes": len(known)}
-    mean, *interval = rate_interval(known.sum(), len(known))
-    return {"mean": mean, "ci95": interval, "episodes": len(known)}
+    is_rate = not name.startswith("score/") and bool(np.isin(known, (0, 1)).all())
+    return estimate(known, is_rate) | {"episodes": len(known)}
 
 
 def outcomes(lead: np.ndarray) -> dict[str, Any]:
@@ -32,10 +40,9 @@ def outcomes(lead: np.ndarray) -> dict[str, Any]:
     """
     found, kinds = {}, {"win": lead > 0, "draw": lead == 0, "loss": lead < 0}
     for name, happened in (kinds | {"unfinished": np.isnan(lead)}).items():
-        if name not in kinds and not happened.any():
-            continue
-        rate, *interval = rate_interval(int(happened.sum()), len(lead))
-        found[name] = {"rate": rate, "ci95": interval}
+        if name in kinds or happened.any():
+            figure = estimate(happened, is_rate=True)
+            found[name] = {"rate": figure["mean"], "ci95": figure["ci95"]}
     return found
 
 
@@ -78,5 +85,5 @@ def summarise(game: Game, episodes: Episodes) -> dict[str, Any]:
             for name, values in episodes.metrics.items()
             if name != CUT_SHORT
         },
-        "episode_length": estimate(episodes.lengths.astype(float)),
+        "episode_length": estimate(episodes.lengths),
     }

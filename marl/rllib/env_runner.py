@@ -70,8 +70,9 @@ class EvaluationRunner(StatelessRunner):
         return EnvRunnerGroup(config=config, local_env_runner=False)
 
     def sample(self, *, task: Any, **kwargs: Any) -> dict[tuple[int, int], Episodes]:
-        game, reference, work = task
+        game, reference, carry_overs, work = task
         runner = self._runner = self._runner or EpisodeRunner(game, reference)
+        runner.carry_overs = carry_overs
         rounds = [(place, index) for place, (_, own) in enumerate(work) for index in own]
         share = rounds[self.worker_index - 1 :: self.num_workers]
         return {(place, index): runner.play(work[place][0], [index]) for place, index in share}

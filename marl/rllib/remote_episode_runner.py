@@ -32,7 +32,7 @@ class SharedPlay:
             import ray
 
             group.probe_unhealthy_env_runners()
-            shared = ray.put((runner.game, runner.reference, work))
+            shared = ray.put((runner.game, runner.reference, runner.carry_overs, work))
             self._remote = RemoteCall(group, lambda one, task: one.sample(task=task), task=shared)
             longest = max(runner.batches(one) if runner.in_order(one) else 1 for one, _ in work)
             rounds = sum(len(rounds) for _, rounds in work)

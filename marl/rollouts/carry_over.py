@@ -10,6 +10,7 @@ import numpy as np
 from marl.envs.batched import BatchedEnv
 from marl.envs.fingerprint import fingerprint
 from marl.envs.game import Game
+from marl.players.seating import Seating
 from marl.rollouts.stepper import GameStepper
 
 # Training's copies start up to this many episodes apart, at a cost of about this many env steps.
@@ -34,8 +35,8 @@ class CarryOver:
     unreadable: bool = False
 
 
-def examine(game: Game, max_steps: int) -> CarryOver:
-    """Repeat one random episode in one env: at once, and after another.
+def examine(game: Game, max_steps: int, seating: Seating | None = None) -> CarryOver:
+    """Repeat one random episode in one env: at once, and after one that `seating` plays.
 
     The state is compared too, as many recorded days may pass before one plays differently.
     """
@@ -47,7 +48,7 @@ def examine(game: Game, max_steps: int) -> CarryOver:
         first = _play(env, 0, max_steps)
         second = _play(env, 0, max_steps)
         state = fingerprint(vars(env)["envs"])
-        _play(env, 1, max_steps)
+        _play(env, 1, max_steps, seating)
         third = _play(env, 0, max_steps)
         _play(env, 0, max_steps)
         found = not first == second == third or state != fingerprint(vars(env)["envs"])
@@ -81,10 +82,11 @@ def spread_copies(game: Game, env: BatchedEnv, copies: int) -> None:
                 stepper.step()
 
 
-def _play(env: BatchedEnv, seed: int, max_steps: int) -> bytes:
-    """One random episode in a batch of one copy, and a digest of all that it showed."""
+def _play(env: BatchedEnv, seed: int, max_steps: int, seating: Seating | None = None) -> bytes:
+    """One episode, by default random, in a batch of one, and a digest of all that it showed."""
     env.rng, rng = np.random.default_rng(seed).spawn(2)
     stepper, digest = GameStepper.at_random(env, rng), hashlib.blake2b()
+    stepper.seating = seating or stepper.seating
     stepper.start(np.arange(1))
     for _ in range(max_steps):
         for column in np.flatnonzero(env.acting[0]):

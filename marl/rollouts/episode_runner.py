@@ -47,6 +47,7 @@ class EpisodeRunner:
 
     Attributes:
         watch: Sees every step that is played in this process.
+        carry_overs: What was found, for each cap on the steps. Remote runners are told it.
     """
 
     def __init__(self, game: Game, reference: bool = True) -> None:
@@ -54,7 +55,7 @@ class EpisodeRunner:
         self.watch: StepWatcher | None = None
         self._batched = (not reference or game.plugin.make is None) and game.vectorized
         self._env: BatchedEnv | None = None
-        self._carry_overs: dict[int, CarryOver] = {}
+        self.carry_overs: dict[int, CarryOver] = {}
         shapes = [codec.shape for codec in game.spec.observation_codecs.values()]
         pictures = any(map(is_picture, shapes))
         self._round_size = 4096 if self._batched else 2 if pictures else 16
@@ -63,15 +64,15 @@ class EpisodeRunner:
         """Whether an episode may depend on those that its env has played before."""
         if request.episodes == 1:
             return False
-        if (cap := self._cap(request)) not in self._carry_overs:
-            self._carry_overs[cap] = examine(self.game, cap)
-            if self._carry_overs[cap].found:
+        if (cap := self._cap(request)) not in self.carry_overs:
+            self.carry_overs[cap] = examine(self.game, cap, request.seating)
+            if self.carry_overs[cap].found:
                 notice(
                     f"{self.game.name} keeps something from one episode to the next, so each "
                     "evaluation plays the first episodes of one new env, in order. If it walks "
                     "through recorded data, play enough episodes to cover that."
                 )
-        return self._carry_overs[cap].found or self._carry_overs[cap].unreadable
+        return self.carry_overs[cap].found or self.carry_overs[cap].unreadable
 
     def rounds(self, request: EvaluationRequest) -> range:
         return range(1 if self.in_order(request) else self.batches(request))

@@ -70,7 +70,9 @@ class Episodes:
             for side in sides
             if side
         ]
-        lead = means[0] - np.max(means[1:], axis=0)
+        own, best = means[0], np.max(means[1:], axis=0)
+        # The same rewards in another order add up to a sum that is rounded otherwise.
+        lead = np.where(np.isclose(own, best, rtol=1e-12, atol=1e-12), 0, own - best)
         return np.where(self.metrics.get(CUT_SHORT, 0) > 0, np.nan, lead)
 
 

@@ -128,6 +128,33 @@ class Race(Steps):
 race = EnvPlugin(make=Race, has_winner=True)
 
 
+class Tenths(Steps):
+    """Both are paid 0.1, 0.2 and 0.3, in opposite orders."""
+
+    def pay(self, agent, actions):
+        return (self.time if agent == "a_0" else 4 - self.time) / 10
+
+
+tenths = EnvPlugin(make=Tenths, has_winner=True)
+
+
+class Ladder(Steps):
+    """An episode in which both always play 1 pays 1 / level, and raises the level for good."""
+
+    level = 1
+
+    def begin(self, seed):
+        super().begin(seed)
+        self.flawless = True
+
+    def pay(self, agent, actions):
+        self.flawless &= all(actions.values())
+        if agent != "a_0" or self.time < self.steps or not self.flawless:
+            return 0.0
+        self.level += 1
+        return 1 / (self.level - 1)
+
+
 class Gift(Steps):
     """Each is paid the other's action, and b_0 one more."""
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from marl.config.resources import memory_limit
 from marl.errors import UserError
-from marl.models.spec import InputSpec
 from marl.run_spec import RunSpec
 
 MAX_PARAMETERS = 500_000_000
@@ -22,26 +21,24 @@ FINALS = 0.1
 
 def peak_bytes(run_spec: RunSpec) -> int:
     """The most that the learner's process holds at once, apart from any replay buffer and mixer."""
-    import torch
-
-    from marl.models.policy import Policy
+    from marl.models.inputs import input_layout
+    from marl.models.weights import hollow_policy
 
     specs = run_spec.policy_specs.values()
-    with torch.device("meta"):
-        policies = [Policy(spec) for spec in specs]
+    policies = [hollow_policy(spec) for spec in specs]
     parameters = sum(value.numel() for one in policies for value in one.state_dict().values())
     if parameters > MAX_PARAMETERS:
         raise UserError(
             f"The model has {parameters:,} parameters, over the limit of {MAX_PARAMETERS:,}. "
             "Make it smaller."
         )
-    stored = max(_bytes(spec.state) for spec in specs)
+    stored = max(bytes_of(one.state.shape, one.state.dtype) if one.state else 0 for one in specs)
     if run_spec.takes_turns:
         stored *= 1 + 2 * len(run_spec.learners)
     normalized = 0
     for spec, policy in zip(specs, policies, strict=True):
-        vectors = 4 * (policy.memory_size + spec.previous_size) + sum(spec.choices)
-        stored += len(spec.agents) * (_bytes(spec.observation) + vectors + MOVE_BYTES)
+        inputs = sum(bytes_of(*one) for one in input_layout(policy).values())
+        stored += len(spec.agents) * (inputs + MOVE_BYTES)
         floats = 4 * math.prod(spec.observation.shape) * spec.observation.normalize
         normalized += len(spec.agents) * floats
     # The rollouts of several runners are joined into one more copy.
@@ -59,5 +56,5 @@ def require_memory(run_spec: RunSpec) -> None:
         )
 
 
-def _bytes(spec: InputSpec | None) -> int:
-    return 0 if spec is None else math.prod(spec.shape) * np.dtype(spec.dtype).itemsize
+def bytes_of(shape: tuple[int, ...], dtype: str) -> int:
+    return math.prod(shape) * np.dtype(dtype).itemsize

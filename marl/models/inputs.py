@@ -13,6 +13,19 @@ from marl.models.spec import PolicySpec
 Columns = dict[str, np.ndarray]
 
 
+def input_layout(policy: Policy) -> dict[str, tuple[tuple[int, ...], str]]:
+    """The shape and the type of each input that the policy takes for one move."""
+    spec = policy.policy_spec
+    layout: dict[str, tuple[tuple[int, ...], str]] = {
+        "observation": (spec.observation.shape, spec.observation.dtype),
+        "present": (() if spec.joint else (0,), "bool"),
+        "legal": ((sum(spec.choices),), "bool"),
+        "memory": ((policy.memory_size,), "float32"),
+        "previous": ((spec.previous_size,), "float32"),
+    }
+    return {name: (shape, dtype) for name, (shape, dtype) in layout.items() if 0 not in shape}
+
+
 class InputBuilder:
     """Builds a policy's inputs for some of its agents in `size` copies of a game.
 
@@ -21,25 +34,14 @@ class InputBuilder:
     """
 
     def __init__(self, policy: Policy, agents: Sequence[str], size: int) -> None:
-        self._policy, self._spec, self._agents = policy, policy.policy_spec, agents
+        self._layout, self._spec, self._agents = input_layout(policy), policy.policy_spec, agents
         self.lanes = size * len(agents)
         self.memory = np.zeros((self.lanes, policy.memory_size), np.float32)
         self._previous = np.zeros((self.lanes, self._spec.previous_size), np.float32)
 
     def blank(self, *shape: int) -> Columns:
         """Zeroed inputs, with `shape` before each one's own."""
-        spec, seen = self._spec, self._spec.observation
-        vectors = {
-            "legal": (sum(spec.choices), "bool"),
-            "memory": (self._policy.memory_size, "float32"),
-            "previous": (spec.previous_size, "float32"),
-        }
-        inputs = {"observation": np.zeros((*shape, *seen.shape), seen.dtype)}
-        if spec.joint:
-            inputs["present"] = np.zeros(shape, bool)
-        return inputs | {
-            name: np.zeros((*shape, size), dtype) for name, (size, dtype) in vectors.items() if size
-        }
+        return {key: np.zeros((*shape, *own), dtype) for key, (own, dtype) in self._layout.items()}
 
     def write(
         self,

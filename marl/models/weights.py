@@ -1,7 +1,8 @@
 """Policies as plain data, and the way back to networks."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,18 +26,26 @@ def load_arrays(module: nn.Module, arrays: Mapping[str, np.ndarray]) -> None:
     module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
 
-def shapes_of(policy_spec: PolicySpec) -> dict[str, tuple[int, ...]]:
-    """The shapes of a policy's arrays, found without allocating them."""
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's generator, and that of a GPU `device`. Afterwards they are as they were."""
+    gpus = [device.index] if device is not None and device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu].manual_seed(seed)
+        yield
+
+
+def hollow_policy(policy_spec: PolicySpec) -> Policy:
+    """One whose sizes can be read, with nothing allocated."""
     with torch.device("meta"):
-        return {
-            name: tuple(value.shape) for name, value in Policy(policy_spec).state_dict().items()
-        }
+        return Policy(policy_spec)
 
 
 def new_policy(policy_spec: PolicySpec, seed: int) -> Policy:
-    """An untrained policy. Torch's global generator is left as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    """An untrained policy."""
+    with seeded(seed):
         return Policy(policy_spec)
 
 
@@ -58,7 +67,7 @@ class Weights:
     def check(self) -> None:
         """Refuse a spec that does not describe the arrays, before it allocates anything."""
         try:
-            wanted = shapes_of(self.policy_spec)
+            wanted = {k: v.shape for k, v in hollow_policy(self.policy_spec).state_dict().items()}
         except (RuntimeError, ValueError, TypeError, IndexError, OverflowError):
             wanted = {}
         if not wanted or wanted != {name: array.shape for name, array in self.arrays.items()}:

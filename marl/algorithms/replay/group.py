@@ -54,9 +54,8 @@ class ReplayGroup:
 
     def layout(self, run_spec: RunSpec) -> Layout:
         """The shape and type of one row of each column, which `rows_of` explains."""
-        import torch
-
-        from marl.models.policy import Policy
+        from marl.models.inputs import input_layout
+        from marl.models.weights import hollow_policy
 
         width = 1 if self.per_agent else len(self.agents)
         layout: Layout = {
@@ -69,20 +68,11 @@ class ReplayGroup:
         }
         for name, places in self.places.items():
             policy_spec, count = run_spec.policy_specs[name], 1 if self.per_agent else len(places)
-            with torch.device("meta"):
-                memory_size = Policy(policy_spec).memory_size
             choices = policy_spec.choices
             action = np.min_scalar_type(-max(choices)).name if choices else "float32"
-            own: Layout = {
-                "observation": (policy_spec.observation.shape, policy_spec.observation.dtype),
-                "action": ((policy_spec.action_size,), action),
-                "legal": ((sum(policy_spec.choices),), "bool"),
-                "memory": ((memory_size,), "float32"),
-                "previous": ((policy_spec.previous_size,), "float32"),
-            }
-            for key, (shape, dtype) in own.items():
-                if all(shape):
-                    layout[f"{name}/{key}"] = (count, *shape), dtype
+            layout[f"{name}/action"] = (count, policy_spec.action_size), action
+            for key, (shape, dtype) in input_layout(hollow_policy(policy_spec)).items():
+                layout[f"{name}/{key}"] = (count, *shape), dtype
             if self.sees_state and policy_spec.state is not None:
                 layout["state"] = policy_spec.state.shape, policy_spec.state.dtype
         return layout

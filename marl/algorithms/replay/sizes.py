@@ -4,9 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-import numpy as np
-
-from marl.algorithms.memory_estimate import peak_bytes
+from marl.algorithms.memory_estimate import bytes_of, peak_bytes
 from marl.algorithms.replay.group import ReplayGroup
 from marl.config.resources import memory_limit
 from marl.envs.spaces import is_picture
@@ -84,7 +82,7 @@ def _smallest(run_spec: RunSpec) -> int:
 
 def _step_bytes(run_spec: RunSpec, groups: Collection[ReplayGroup]) -> int:
     return sum(
-        group.rows_per_step(run_spec) * math.prod(shape) * np.dtype(dtype).itemsize
+        group.rows_per_step(run_spec) * bytes_of(shape, dtype)
         for group in groups
         for shape, dtype in group.layout(run_spec).values()
     )

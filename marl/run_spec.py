@@ -49,10 +49,6 @@ class RunSpec:
         kind = registry.load("algorithm", self.sampling.name).settings
         return split_section(self.config.algorithm, kind)[1]
 
-    @property
-    def plugin(self) -> Any:
-        return registry.load("algorithm", self.sampling.name)
-
     @cached_property
     def learners(self) -> tuple[str, ...]:
         """The agents that learn, in the game's order."""

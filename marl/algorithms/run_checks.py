@@ -123,18 +123,15 @@ def _policy_specs(
     sections: Mapping[str, dict[str, Any]],
 ) -> dict[str, PolicySpec]:
     specs: dict[str, PolicySpec] = {}
-    done: set[str] = set()
-    for first in learners:
-        if first not in done:
-            agents = tuple(agent for agent in learners if sections[agent] == sections[first])
-            done.update(agents)
-            own = _specs_of_one_algorithm(config, game, agents, sections[first])
-            for name in own.keys() & specs.keys():
-                raise UserError(
-                    f"algorithm.groups would train the policy {name} in two ways. "
-                    "Give its agents the same settings, or part them with sharing=none."
-                )
-            specs |= own
+    alike = (tuple(a for a in learners if sections[a] == sections[one]) for one in learners)
+    for agents in dict.fromkeys(alike):
+        own = _specs_of_one_algorithm(config, game, agents, sections[agents[0]])
+        for name in own.keys() & specs.keys():
+            raise UserError(
+                f"algorithm.groups would train the policy {name} in two ways. "
+                "Give its agents the same settings, or part them with sharing=none."
+            )
+        specs |= own
     return specs
 
 

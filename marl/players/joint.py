@@ -21,7 +21,6 @@ class JointPlayer:
         self.observations = [np.zeros((1, *codec.shape), codec.dtype) for codec in seen]
         self.legal = [np.ones((1, sum(codec.choices)), bool) for codec in done]
         self.acting = np.zeros((1, len(game.agents)), bool)
-        self._actions = [np.zeros((1, *codec.shape), codec.dtype) for codec in done]
         self._table = Table(self)
         for player in players.values():
             player.join(self._table)
@@ -44,15 +43,9 @@ class JointPlayer:
         for key, observation in observations.items():
             if str(key) not in agents:
                 raise unknown(f"agent of {self._game.name}", key, agents)
-            seat, extras = (
-                agents.index(str(key)),
-                ((rewards or {}).get(key, 0), (infos or {}).get(key)),
-            )
-            turn = self._players[str(key)].turn(observation, *extras)
+            seat, reward = agents.index(str(key)), (rewards or {}).get(key, 0)
+            turn = self._players[str(key)].turn(observation, reward, (infos or {}).get(key))
             self.observations[seat], self.legal[seat] = turn.observations, turn.legal
             self.acting[0, seat], turns[seat] = True, (key, turn)
-        chosen = {}
-        for seat, (key, turn) in sorted(turns.items()):
-            self._actions[seat][...] = self._players[agents[seat]].choose(turn)
-            chosen[key] = self._game.action_codecs[agents[seat]].decode(self._actions[seat][0])
-        return chosen
+        in_order = (turns[seat] for seat in sorted(turns))
+        return {key: self._players[str(key)].choose(turn) for key, turn in in_order}

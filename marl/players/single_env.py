@@ -33,8 +33,7 @@ class Player:
 
     def act(self, observation: Any, reward: float = 0.0, info: Any = None) -> Any:
         """A legal action. `reward` is all that came since its last move; `info` may hold a mask."""
-        codec = self._seat.game.action_codecs[self._seat.agent]
-        return codec.decode(self.choose(self.turn(observation, reward, info))[0])
+        return self.choose(self.turn(observation, reward, info))
 
     def join(self, table: Table) -> None:
         """Show a joint policy the other agents."""
@@ -58,7 +57,8 @@ class Player:
             ) from None
         return Turn(ONLY, encoded, np.array([reward if self._moved else 0], float), legal)
 
-    def choose(self, turn: Turn) -> np.ndarray:
-        """The action for that turn, as an array of one row."""
+    def choose(self, turn: Turn) -> Any:
+        """The action for that turn."""
         self._moved = True
-        return np.asarray(self._playing.act(turn))
+        codec = self._seat.game.action_codecs[self._seat.agent]
+        return codec.decode(np.asarray(self._playing.act(turn), codec.dtype).reshape(codec.shape))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from chaos_games import SERIALS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_process import learner_of, planned, sampler_for
@@ -109,6 +110,8 @@ def test_the_learner_replays_exactly_what_the_runner_played(game, model):
     policy = learner.policies["a"]
     with torch.no_grad():
         policy.action_head.weight.mul_(300)
+    # An observation is a serial number, and with no statistics all would be clipped to one value.
+    policy.normalizers["observation"].update(next(SERIALS) + torch.arange(2000.0)[:, None])
     sampler = sampler_for(run_spec, start, policies=learner.policies)
     for steps in (5, 1, 11):
         rollout = sampler.sample(steps).rollouts["a"]

@@ -36,8 +36,10 @@ def test_a_published_copy_holds_no_path(tmp_path):
     run = marl.train(["env=game.py:rps", *SMALL, "stop.env_steps=16"], **keys)
     with pytest.warns(match="The copy has game.py:rps"):
         assert publishing.main([str(run.path), "copy"]) == 0
-    text = Path("copy/manifest.json").read_text()
-    assert tmp_path.name not in text and "private" not in text and "seal" not in json.loads(text)
+    for file in Path("copy").rglob("*.*"):
+        assert tmp_path.name.encode() not in file.read_bytes()
+        assert b"private" not in file.read_bytes()
+    assert "seal" not in json.loads(Path("copy/manifest.json").read_text())
     assert_plays_alike(run.path, "trust=true")
 
 

@@ -12,7 +12,7 @@ from marl import host, seeds
 from marl.algorithms import attributes, plain_data, speed
 from marl.algorithms.optimizer import FlatAdam
 from marl.models.policy import Policy
-from marl.models.weights import Arrays, arrays_of, load_arrays
+from marl.models.weights import Arrays, arrays_of, load_arrays, seeded
 from marl.rollouts.rollout import Rollout
 from marl.run_spec import RunSpec
 
@@ -137,9 +137,7 @@ class Learner:
     def build(self) -> None:
         """Call `prepare` with its seed set, and note what a resumed run would make again."""
         speed.keep_freed_memory()
-        with torch.random.fork_rng(devices=[]):
-            seed = seeds.integer(self.run_spec.config.seed, seeds.Stream.LEARNER)
-            torch.default_generator.manual_seed(seed)
+        with seeded(seeds.integer(self.run_spec.config.seed, seeds.Stream.LEARNER), self.device):
             self.prepare()
         networks = [*self.policies.values(), *self._networks.values()]
         saved = [one for n in networks for one in (*n.modules(), *n.parameters(), *n.buffers())]
@@ -165,8 +163,7 @@ class Learner:
         for name, key in unset:
             self._update_normalizer(name, key, rollouts[name])
         # Dropout draws from torch's own generator.
-        with torch.random.fork_rng(devices=[]), self._in_mode(training=True):
-            torch.default_generator.manual_seed(seeds.integer(*place, 0))
+        with seeded(seeds.integer(*place, 0), self.device), self._in_mode(training=True):
             metrics = self.learn(rollouts, progress)
         for name, key in (one for one in normalizers if one not in unset):
             self._update_normalizer(name, key, rollouts[name])

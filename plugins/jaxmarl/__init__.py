@@ -18,6 +18,10 @@ def _batch(
     size: int, rng: np.random.Generator, task: str = DEFAULT_TASK, **kwargs: Any
 ) -> BatchedEnv:
     require_extra("jaxmarl", "jaxmarl", needed_by="env=jaxmarl")
+    import jax
+
+    # On a GPU, JAX would reserve most of the learner's memory. JAX_PLATFORMS may say otherwise.
+    jax.config.update("jax_platforms", jax.config.jax_platforms or "cpu")
     from marl_plugins.jaxmarl import tasks
     from marl_plugins.jaxmarl.batch import JaxBatch
 

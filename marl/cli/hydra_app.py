@@ -1,11 +1,12 @@
 """`marl train` as a Hydra application: one run, a multirun, `--cfg` or `--info`."""
 
+import contextlib
 import gc
-import os
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import yaml
 from hydra.core.hydra_config import HydraConfig
@@ -13,14 +14,15 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from marl import files
+from marl.cli.training_job import train
 from marl.composition import command_line, composing
 from marl.composition.hydra_internals import Hydra, get_args_parser
 from marl.composition.loader import Loader
-from marl.config import validation
-from marl.config.training import TrainConfig
-from marl.errors import notice, unknown
+from marl.config import overrides, validation
+from marl.errors import UserError, unknown
 
 if TYPE_CHECKING:
+    from marl.cli.multirun_record import MultirunRecord
     from marl.training.running import Run
 
 
@@ -48,19 +50,16 @@ def run(words: Sequence[str]) -> "Run | dict[str, Any]":
         return _one_run(hydra, line, config)
 
 
-def train(config: TrainConfig, progress: bool = True, again: bool = False) -> "Run":
-    """A job that is given `again`, or that Slurm has requeued, goes on with its run."""
-    from marl.training import running
-
-    if not gc.get_freeze_count():
-        # What the imports made lasts, so the collector need never look at it.
-        gc.freeze()
-    gc.enable()
-    if again or int(os.environ.get("SLURM_RESTART_COUNT") or 0):
-        if config.run_dir is None:
-            notice("This job was requeued, and starts again: only one with a run_dir goes on.")
-        return running.train_or_resume(config, progress=progress)
-    return running.train(config, progress=progress)
+def resume_multirun(record: "MultirunRecord", changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Give its command again: finished jobs are kept, and the others go on or begin."""
+    for key, value in changes.items():
+        if value and key not in ("run_dir", "trust"):
+            raise UserError(f"{key} cannot change in a multirun. Resume one job's folder for that.")
+    trusted = changes.get("trust", False)
+    command = record.command(trusted)
+    words = [*command.words, f"run_dir={overrides.quoted(str(record.folder.absolute()))}", "-m"]
+    with contextlib.chdir(command.started_in if Path(command.started_in).is_dir() else "."):
+        return cast(dict[str, Any], run([*words, *["trust=true"] * trusted]))
 
 
 def _one_run(hydra: Hydra, line: Namespace, outline: DictConfig) -> "Run":

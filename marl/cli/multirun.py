@@ -1,6 +1,5 @@
 """`marl train -m`: Hydra's multirun, with any launcher."""
 
-import contextlib
 import itertools
 import os
 import signal
@@ -8,11 +7,11 @@ import sys
 import time
 import traceback
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -21,6 +20,7 @@ from marl import files
 from marl.checkpoints import run_folder
 from marl.cli import terminal
 from marl.cli.multirun_record import FINISHED, MultirunRecord
+from marl.cli.training_job import train
 from marl.composition import command_line, composing
 from marl.composition.hydra_internals import Hydra
 from marl.composition.loader import read_override
@@ -78,20 +78,6 @@ def multirun(hydra: Hydra, line: Namespace, config: DictConfig) -> dict[str, Any
     folder = Path(os.path.commonpath([result["path"].parent for result in results]))
     print(f"The runs are in {folder}")
     return {"path": folder, "runs": results}
-
-
-def resume(record: MultirunRecord, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Give its command again: finished jobs are kept, and the others go on or begin."""
-    from marl.cli.hydra_app import run
-
-    for key, value in changes.items():
-        if value and key not in ("run_dir", "trust"):
-            raise UserError(f"{key} cannot change in a multirun. Resume one job's folder for that.")
-    trusted = changes.get("trust", False)
-    command = record.command(trusted)
-    words = [*command.words, f"run_dir={overrides.quoted(str(record.folder.absolute()))}", "-m"]
-    with contextlib.chdir(command.started_in if Path(command.started_in).is_dir() else "."):
-        return cast(dict[str, Any], run([*words, *["trust=true"] * trusted]))
 
 
 def _folder(config: DictConfig, command: Sequence[str]) -> tuple[MultirunRecord, str]:
@@ -166,8 +152,6 @@ def _job(record: MultirunRecord, again: bool, parent: int, config: DictConfig) -
 
 
 def _train(config: DictConfig, hydra: Any, again: bool) -> dict[str, Any]:
-    from marl.cli.hydra_app import train
-
     settings, launcher = composing.typed(config, hydra), hydra.runtime.choices["hydra/launcher"]
     shared = launcher in SIDE_BY_SIDE
     resources = sharing_the_machine(settings.resources) if shared else settings.resources

@@ -23,9 +23,9 @@ def run(
     from marl.cli.multirun_record import MultirunRecord
 
     if path is not None and settings.checkpoint is None and MultirunRecord(path).exists():
-        from marl.cli import multirun
+        from marl.cli import hydra_app
 
-        return multirun.resume(MultirunRecord(path), settings.changes)
+        return hydra_app.resume_multirun(MultirunRecord(path), settings.changes)
     from marl.training.running import resume
 
     changes, checkpoint = settings.changes, settings.checkpoint

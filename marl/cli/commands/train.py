@@ -26,7 +26,7 @@ class TrainSettings:
 
 
 def run(settings: TrainSettings) -> dict[str, Any]:
-    # Imports make many objects and little garbage. `hydra_app.train` turns collection on again.
+    # Imports make many objects and little garbage. `training_job` turns collection on again.
     gc.disable()
     try:
         from marl.cli import hydra_app

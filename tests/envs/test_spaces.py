@@ -93,7 +93,8 @@ def test_a_fault_that_begins_late_is_still_found():
 
 
 def test_the_game_of_a_checkpoint_is_only_warned_of_and_is_encoded_as_before():
-    game = game_of(lamps(seen=BYTES, show=lambda lamp: 1.5 * LIT[lamp]), Teams())
+    teams = Teams({"a": ["a_0", "a_1"]}, "declared")
+    game = game_of(lamps(seen=BYTES, show=lambda lamp: 1.5 * LIT[lamp]), teams)
     batch = game.batch(1, np.random.default_rng(0))
     (warning,) = notices(batch.reset, np.arange(1))
     assert "uint8" in warning and sorted(batch.observations[0][0]) == [0, 0, 1]

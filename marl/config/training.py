@@ -77,7 +77,7 @@ class Checkpointing:
     mode: Mode | None = None
     """Whether its highest value is the best, or its lowest. null: as a built-in metric has it."""
     replay: bool = False
-    """Save the replay buffer in every checkpoint. A run that is stopped early always saves it."""
+    """Save the replay buffer in every checkpoint. An early stop saves it too. Not for rllib_dqn."""
 
     def __post_init__(self) -> None:
         if self.best not in (None, "auto"):

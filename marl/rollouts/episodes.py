@@ -70,10 +70,13 @@ class Episodes:
             for side in sides
             if side
         ]
-        own, best = means[0], np.max(means[1:], axis=0)
-        # The same rewards in another order add up to a sum that is rounded otherwise.
-        lead = np.where(np.isclose(own, best, rtol=1e-12, atol=1e-12), 0, own - best)
+        lead = margin(means[0], np.max(means[1:], axis=0))
         return np.where(self.metrics.get(CUT_SHORT, 0) > 0, np.nan, lead)
+
+
+def margin(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """0 for returns that differ only by rounding, as the same rewards in another order do."""
+    return np.where(np.isclose(own, other, rtol=1e-12, atol=1e-12), 0, own - other)
 
 
 def reported_teams(game: GameSpec) -> Partition:

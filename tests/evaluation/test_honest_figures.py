@@ -5,6 +5,8 @@ import pytest
 
 import marl
 from marl.evaluation.summary import estimate
+from marl.evaluation.tournament.cross_play import CrossPlay
+from marl.evaluation.tournament.standings import among_rivals
 
 pytestmark = pytest.mark.filterwarnings("ignore::marl.errors.Notice")
 GAME = "env.factory=games.scored_games"
@@ -13,6 +15,9 @@ GAME = "env.factory=games.scored_games"
 def test_the_same_rewards_in_another_order_are_a_draw():
     outcomes = marl.evaluate([f"{GAME}:tenths", "episodes=2"])["outcomes"]
     assert [one["draw"]["rate"] for one in outcomes.values()] == [1, 1]
+    returns = np.array([[0, 0.1 + 0.2], [0.3, 0]])[None, :, :, None]
+    rated = among_rivals("ab", CrossPlay(returns, returns, returns, 0), has_winner=False)
+    assert rated["scores"][0] == [0.5, 0.5]
 
 
 def test_a_level_that_only_skill_raises_is_carried_over(save):

@@ -7,6 +7,7 @@ import numpy as np
 
 from marl.evaluation.summary import estimate
 from marl.evaluation.tournament.cross_play import CrossPlay
+from marl.rollouts.episodes import margin
 from marl.stats.ratings import bradley_terry, find_cycles, nash_average
 
 RESAMPLES = 200
@@ -24,7 +25,7 @@ def among_rivals(names: Sequence[str], played: CrossPlay, has_winner: bool) -> d
         margins = games.mean(axis=0)
     else:
         returns = played.returns.mean(axis=0)
-        margins = (returns - returns.swapaxes(0, 1)) / 2
+        margins = margin(returns, returns.swapaxes(0, 1)) / 2
         games = np.sign(margins)[None]
     wins, draws = (games > 0).sum(axis=0), (games == 0).sum(axis=0)
     scores = (games.mean(axis=(0, 3)) + 1) / 2

@@ -24,7 +24,7 @@ def test_an_mlp_cannot_know_a_teammates_secret():
 
 @pytest.mark.parametrize("word", ["model=gnn", "model=deepsets", "algorithm=mat"])
 def test_agents_that_talk_learn_it_and_play_so_when_loaded(word):
-    run, found = whispered(word)
+    run, found = whispered(word, *["env.teams={a:[a_0,a_1]}"] * (word == "algorithm=mat"))
     assert found == [1, 1]
     checkpoint = marl.load(run.path, trust=True)
     env, player = checkpoint.make_env(), checkpoint.joint_player(greedy=True)

@@ -217,6 +217,7 @@ def test_the_coin_game_s_end_is_not_valued_by_the_next_game_s_start():
         assert not batch.done.any()
         batch.step(random_actions(batch, rng))
     assert batch.terminated.all() and not batch.truncated.any()
+    assert sys.modules["jax"].config.jax_platforms == "cpu", "JAX may take the learner's GPU"
 
 
 def test_a_smax_duel_is_won_by_the_side_that_outlives_the_other():

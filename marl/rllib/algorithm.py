@@ -5,6 +5,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from operator import methodcaller
 from typing import Any
 
@@ -13,6 +14,7 @@ import ray
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.callbacks.utils import make_callback
 from ray.rllib.utils.checkpoints import Checkpointable
+from ray.tune import Trainable
 
 from marl import host
 from marl.errors import UserError, notice
@@ -135,6 +137,15 @@ class MarlAlgorithm(Algorithm):
         if self.config.keep_per_episode_custom_metrics:
             result["episodes"] = episodes
         return result
+
+    def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Algorithm's own deep-copies the frozen config in every iteration, for milliseconds."""
+        filled = Trainable.get_auto_filled_metrics(self, *args, **kwargs)
+        return filled | {"config": dict(self._config_as_dict)}
+
+    @cached_property
+    def _config_as_dict(self) -> dict[str, Any]:
+        return self.config.to_dict()
 
     # Evaluation
 

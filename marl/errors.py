@@ -19,6 +19,10 @@ class UserError(_Message):
     """Bad input. The message names the cause and the fix, in a line or two."""
 
 
+class DeadEnd(UserError):
+    """A run's own settings do not fit its game, so resuming it would only end here again."""
+
+
 class GameError(_Message):
     """A game's own code raised. The message holds its traceback, so it crosses processes."""
 

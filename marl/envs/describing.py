@@ -1,6 +1,7 @@
 """Reads a game's agents and spaces from one env."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,7 +78,8 @@ def _describe_reference(env: Any, use_state: bool) -> Description:
     state_size, unused_state = _state_size(env) if use_state else (0, None)
     spec = GameSpec.of(
         {agent: space_of(env, "observation", agent) for agent in ids},
-        {agent: space_of(env, "action", agent) for agent in ids},
+        # A copy, as a game may change a space in place.
+        deepcopy({agent: space_of(env, "action", agent) for agent in ids}),
         turn_based=not parallel,
         masked=any(find_mask(*first) is not None for first in firsts),
         state_size=state_size,

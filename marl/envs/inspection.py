@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from marl.envs.faults import Breach, Faults
 from marl.envs.interfaces.lookalike import space_of
-from marl.envs.spaces import LIKE_A_MASK, MASK, find_mask, unmasked
+from marl.envs.spaces import EXACT_IN_FLOAT32, LIKE_A_MASK, MASK, find_mask, unmasked
 from marl.envs.spec import GameSpec
 
 FIT = "Make the observation fit observation_space(agent), or change that space."
@@ -41,7 +41,7 @@ def inspect_spaces(spec: GameSpec, agent: str, env: Any, own_id: Any, faults: Fa
 
 
 def inspect_observation(
-    spec: GameSpec, agent: str, value: Any, faults: Faults, early: bool
+    spec: GameSpec, agent: str, value: Any, faults: Faults, early: bool, firsts: dict[str, Any]
 ) -> None:
     """Report why an observation is not in its space. Any dtype that converts is allowed.
 
@@ -55,12 +55,26 @@ def inspect_observation(
         if not isinstance(part, spaces.Box):
             _inspect_counts(part, array, label, faults)
             continue
-        dtype = np.dtype(part.dtype)
+        if (dtype := np.dtype(part.dtype)) == np.float32 and early:
+            inspect_rounding(array, label, faults, firsts)
         if dtype.kind != "f" and (lost := array[array.astype(dtype) != array]).size:
             problem = f"{label} holds {lost[0]!s}, which its space's dtype {dtype} cannot."
             report = faults.warn if part is uncast else faults.refuse
             report("observations", problem, "Declare the space with dtype=np.float32.")
         inspect_bounds(part, array, label, faults, early)
+
+
+def inspect_rounding(array: np.ndarray, name: str, faults: Faults, firsts: dict[str, Any]) -> None:
+    """Report large values that differ from the `firsts` of their name, but not as float32."""
+    if array.dtype.itemsize > 4 and (large := abs(array) > EXACT_IN_FLOAT32).any():
+        first = firsts.setdefault(name, array.copy())
+        if (lost := large & (array != first) & (array.astype("f") == first.astype("f"))).any():
+            faults.refuse(
+                "observations",
+                f"{name} changes from {first[lost][0]} to {array[lost][0]}, which its float32 "
+                "cannot tell apart.",
+                "Subtract a starting value, or give an observation's Box dtype=np.float64.",
+            )
 
 
 def inspect_bounds(

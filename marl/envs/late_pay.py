@@ -1,6 +1,7 @@
 """Finds rewards that reach an agent after its exit, when no move of its own can take them."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,60 +10,67 @@ from marl.envs.faults import Faults
 from marl.envs.spec import GameSpec
 
 
-class Absences:
-    """Follows a batch, to know who has moved in an episode, then left it, and not moved since.
+class Attendance(NamedTuple):
+    """[N, A] for N steps: the training rewards, who was away, and who was in play before and after.
 
-    What an agent is paid before its first move is no loss: none of its moves led to that.
-
-    Attributes:
-        away: Bool [B, A], for the step that `begin_step` announced.
-        present: Bool [B, A]. Who was in the episode at the start of that step.
+    An agent is away if it has moved in the episode, then left it, and not moved since. What it is
+    paid before its first move is no loss: none of its moves led to that.
     """
+
+    paid: np.ndarray
+    away: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+
+
+class Absences:
+    """Follows a batch, to know who is away in each step."""
 
     def __init__(self, env: BatchedEnv) -> None:
         self._env = env
-        self._moved, self._left, self.away, self.present = np.zeros((4, *env.alive.shape), bool)
+        self._moved, self._left, self._before = np.zeros((3, *env.alive.shape), bool)
 
     def begin_step(self) -> None:
         self._moved |= self._env.acting
         self._left &= ~self._env.acting
-        self.away, self.present = self._moved & self._left, self._env.alive.copy()
+        self._before = self._env.alive.copy()
 
-    def end_step(self) -> np.ndarray:
-        """[B, A]: the training rewards of those who were away."""
-        env = self._env
+    def end_step(self) -> Attendance:
+        env, away = self._env, self._moved & self._left
         self._left |= env.terminated | env.truncated
         self.restart(env.done)
-        return env.training_rewards * self.away
+        after = env.alive & ~env.done[:, None]
+        return Attendance(env.training_rewards.copy(), away, self._before, after)
 
     def restart(self, rows: np.ndarray) -> None:
         self._moved[rows] = self._left[rows] = False
 
 
 def refuse_late_pay(
-    spec: GameSpec,
-    late: np.ndarray,
-    present: np.ndarray,
-    teams: Iterable[Sequence[int]],
-    faults: Faults,
+    spec: GameSpec, steps: Attendance, teams: Iterable[Sequence[int]], faults: Faults
 ) -> None:
-    """Refuse rewards [N, A] for agents that were away, unless a teammate is there to take them.
+    """Refuse rewards for agents that were away, unless a teammate is there to take them.
 
-    Args:
-        present: Bool [N, A]. Who was in the episode.
-        teams: The columns of each team that learns from one reward.
+    `teams` has the columns of each team that learns from one reward.
     """
-    lost, sharing = late != 0, np.zeros(len(spec.agents), bool)
+    lost, sharing = steps.away & (steps.paid != 0), np.zeros(len(spec.agents), bool)
     for team in map(list, teams):
-        lost[:, team] &= ~present[:, team].any(1, keepdims=True)
-        sharing[team] = True
+        gone = (steps.away[:, team].any(1) & ~steps.before[:, team].any(1))[:, None]
+        lost[:, team], sharing[team] = gone & (steps.paid[:, team] != 0), True
+        if (joins := (gone & steps.after[:, team]).any(0)).any():
+            faults.refuse(
+                "rewards",
+                f"{spec.agents[team[joins.argmax()]]} comes in after its whole team has left, and "
+                "no move is left to learn from what it earns for them.",
+                "Keep one of the team in the game until then, or use ippo with env.reward=own.",
+            )
     if lost.any():
         row, column = np.argwhere(lost)[0]
         whose = "its whole team" if sharing[column] else "it"
         faults.refuse(
             "rewards",
-            f"{spec.agents[column]} gets a reward of {late[row, column]:g} after {whose} was "
-            "terminated or truncated, and no move is left to learn from it.",
+            f"{spec.agents[column]} gets a reward of {steps.paid[row, column]:g} after {whose} "
+            "was terminated or truncated, and no move is left to learn from it.",
             "Pay it in the step in which it leaves, or keep it in the game until it is paid."
             + " If the reward is its team's, set env.reward=team_mean." * (not sharing[column]),
         )

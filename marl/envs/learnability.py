@@ -82,7 +82,7 @@ def check_play(game: Game, probe: Probe, shares_rewards: bool) -> None:
             "A policy can then only learn one fixed mix of actions: make it show the game.",
         )
     teams = [list(map(spec.agents.index, team)) for team in _sharing(game, shares_rewards)]
-    refuse_late_pay(spec, probe.late, probe.present, teams, faults)
+    refuse_late_pay(spec, probe.attendance, teams, faults)
 
 
 class TrainingMonitor:

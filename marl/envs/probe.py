@@ -7,7 +7,7 @@ import numpy as np
 
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
-from marl.envs.late_pay import Absences
+from marl.envs.late_pay import Absences, Attendance
 from marl.envs.opponent import RandomPlayer, Seat, Turn
 from marl.envs.teams import exact_rule
 from marl.errors import GameError
@@ -43,8 +43,7 @@ class Probe:
 
     Attributes:
         rewards: [T, A], raw.
-        late: [T, A]. The training rewards of agents that had left, and not moved since.
-        present: Bool [T, A]. Who was in the episode at the start of each step.
+        attendance: Who was there for each step's training rewards.
         lengths: [K].
         paid: Bool [A]. Who had a training reward that was not 0.
         acted, chose: Bool [A]. Who had a turn, and who had one with more than one legal action.
@@ -71,7 +70,7 @@ class Probe:
 
         rng, absences = batch.rng.spawn(1)[0], Absences(batch)
         rewards: list[np.ndarray] = []
-        late, present, ends, news = [], [], [0], 0
+        attended, ends, news = [], [0], 0
         batch.reset(ONLY_ROW)
         while len(rewards) < most:
             unsettled = (for_teams and news < ENOUGH_REWARDS) or (steps and not self.paid.all())
@@ -86,8 +85,7 @@ class Probe:
             absences.begin_step()
             batch.step(random_actions(batch, rng))
             _require_finite_rewards(batch)
-            late.append(absences.end_step()[0])
-            present.append(absences.present[0])
+            attended.append(absences.end_step())
             self.left_early |= bool(batch.terminated.any() and not batch.done[0])
             self.paid |= batch.training_rewards[0] != 0
             rewards.append(batch.rewards[0].astype(float))
@@ -97,8 +95,8 @@ class Probe:
                 for_teams &= not np.any(rewards) or exact_rule(np.array(rewards)) != "unknown"
                 batch.metrics(ONLY_ROW)
                 batch.reset(ONLY_ROW)
-        self.rewards, self.late, self.present = map(np.array, (rewards, late, present))
-        self.lengths = np.diff(ends)
+        self.rewards, self.lengths = np.array(rewards), np.diff(ends)
+        self.attendance = Attendance(*map(np.concatenate, zip(*attended, strict=True)))
         # An observation may be fixed for a whole episode, such as a goal.
         for _ in range(MORE_STARTS * bool((self.acted & ~self.saw_change).any())):
             batch.reset(ONLY_ROW)

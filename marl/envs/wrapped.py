@@ -9,7 +9,7 @@ from gymnasium import spaces
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
 from marl.envs.game_code import GameCode, seed_from
-from marl.envs.inspection import inspect_bounds
+from marl.envs.inspection import inspect_bounds, inspect_rounding
 
 FLAGS = ("acting", "alive", "terminated", "truncated", "done")
 ARRAYS = ("observations", "legal", "rewards", *FLAGS, "training_rewards")
@@ -102,6 +102,7 @@ class GuardedBatch(FencedBatch):
         self._faults = faults
         self.early: float = EARLY_CALLS
         self._calls = 0
+        self._firsts: dict[str, np.ndarray] = {}
 
     def reset(self, rows: np.ndarray) -> None:
         super().reset(rows)
@@ -127,9 +128,11 @@ class GuardedBatch(FencedBatch):
             )
 
     def state(self) -> np.ndarray:
-        state = np.asarray(super().state(), self.spec.state_dtype)
+        state = np.asarray(super().state())
         _require_shape("state()", state, (self.size, self.spec.state_size))
-        return state
+        if self.early > 0:
+            inspect_rounding(state, "state()", self._faults, self._firsts)
+        return np.asarray(state, self.spec.state_dtype)
 
     def _is_inspected(self) -> bool:
         self._calls, self.early = self._calls + 1, self.early - 1

@@ -10,7 +10,7 @@ from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Faults
 from marl.envs.late_pay import Absences, refuse_late_pay
 from marl.envs.teams import RULES, follows, how_to_set, listed
-from marl.errors import UserError
+from marl.errors import DeadEnd
 
 # What an algorithm learns from, if `env.reward` is "own": each agent's reward, or its team's mean.
 # Where the teams are not known, "team" is refused, and "team_if_known" takes each agent alone.
@@ -106,7 +106,7 @@ class TeamRewards:
             return
         if not (kept := follows(spec.team_source, env.rewards)).all():
             paid = [f"{reward:g}" for reward in env.rewards[kept.argmin()]]
-            raise UserError(
+            raise DeadEnd(
                 f"{self._relied_on_by} relies on what random play showed of {spec.name}, that "
                 f"{RULES[spec.team_source]}. A step has now paid {listed(paid)}.\n"
                 f"{how_to_set(spec)} A new run with warm_start=RUN keeps what was learned."
@@ -114,10 +114,9 @@ class TeamRewards:
 
     def _require_takers(self, env: BatchedEnv) -> None:
         assert self._absences is not None
-        if (late := self._absences.end_step()).any():
-            late[:, self._frozen] = 0
-            teams = [one.team for one in self._sharing]
-            refuse_late_pay(env.spec, late, self._absences.present, teams, self._faults)
+        if (step := self._absences.end_step()).away.any():
+            step.away[:, self._frozen] = False
+            refuse_late_pay(env.spec, step, [one.team for one in self._sharing], self._faults)
 
     def _require_heirs(self, env: BatchedEnv) -> None:
         in_play = env.alive & ~env.done[:, None] | env.truncated & ~env.terminated
@@ -125,7 +124,7 @@ class TeamRewards:
             orphans = env.terminated[:, one.learners] & in_play[:, one.team].any(1, keepdims=True)
             orphans &= ~in_play[:, one.learners].any(1, keepdims=True)
             if orphans.any():
-                raise UserError(
+                raise DeadEnd(
                     f"{_first(env, one, orphans)} has left, and nothing can estimate what its team "
                     "goes on to earn: the teammates in play are frozen, or have another algorithm "
                     "or one of RLlib's.\nTrain the whole team with one algorithm such as mappo, "
@@ -137,7 +136,7 @@ class TeamRewards:
         for one in self._sharing if cut.any() else ():
             team_cut = cut[:, one.team].any(1) & ~staying[:, one.team].any(1)
             if (orphans := left[:, one.learners] & team_cut[:, None]).any():
-                raise UserError(
+                raise DeadEnd(
                     f"{_first(env, one, orphans)} has left a turn-based game, and nothing can "
                     "estimate what its team would have earned after the time limit. "
                     "Set env.time_limit=end, or env.reward=own."

@@ -11,7 +11,7 @@ from marl import files, host
 from marl.algorithms import plain_data
 from marl.checkpoints import finding, reading, run_folder, trust, writing
 from marl.checkpoints.format import Contents
-from marl.errors import Interrupted, UserError, notice
+from marl.errors import DeadEnd, Interrupted, UserError, notice
 from marl.models.weights import Arrays
 from marl.rllib.auto_runners import choose_runners
 from marl.rllib.building import algorithm_config
@@ -96,12 +96,10 @@ def session(path: Path) -> Iterator[Callable[..., None]]:
         except KeyboardInterrupt:
             if not request.is_set():
                 raise
-        except Exception:
+        except Exception as error:
             if (now := saved_steps(path)) > before:
-                notice(
-                    f"The last good weights, of {now:,} env steps, are saved. "
-                    + _how_to_go_on(path)
-                )
+                then = f"The run is {path}" if isinstance(error, DeadEnd) else _how_to_go_on(path)
+                notice(f"The last good weights, of {now:,} env steps, are saved. {then}")
             raise
     if request.is_set():
         raise Interrupted(farewell(), request.status)

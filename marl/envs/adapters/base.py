@@ -14,6 +14,7 @@ from marl.envs.faults import Breach, Faults
 from marl.envs.game_code import GameCode
 from marl.envs.inspection import FIT, inspect_mask, inspect_observation, inspect_spaces
 from marl.envs.interfaces.lookalike import find_method
+from marl.envs.plugin import TRAINING_REWARD
 from marl.envs.spaces import ObservationCodec, find_mask
 from marl.envs.spec import GameSpec
 from marl.errors import UserError
@@ -57,6 +58,7 @@ class Adapter(BatchedEnv):
         self._encoders = [codec.encode for codec in spec.observation_codecs.values()]
         self._action_codecs = list(spec.action_codecs.values())
         self._has_masked = False
+        self._firsts: dict[str, np.ndarray] = {}
         self._infos = InfoMetrics(self._ids, self.size, reductions, self.infos_last)
         self._states = np.zeros((self.size, spec.state_size), spec.state_dtype)
 
@@ -178,16 +180,25 @@ class Adapter(BatchedEnv):
         agent = self.spec.agents[column]
         if acting:
             inspect_spaces(self.spec, agent, self.envs[row], self._ids[column], self._faults)
-        inspect_observation(self.spec, agent, observation, self._faults, self.early > 0)
+        early = self.early > 0
+        inspect_observation(self.spec, agent, observation, self._faults, early, self._firsts)
         inspect_mask(self.spec, agent, observation, info, acting, self._faults)
 
-    def _pay(self, row: int, column: int, reward: Any, learned: Any) -> None:
-        try:
-            self.rewards[row, column] = reward
-            self._learned[row, column] = learned
-        except (ValueError, TypeError):
-            self.rewards[row, column] = self._number(column, reward)
-            self._learned[row, column] = self._number(column, learned)
+    def _shaped(self, infos: Any) -> dict[Any, Any]:
+        return {
+            agent: info[TRAINING_REWARD]
+            for agent, info in infos.items()
+            if isinstance(info, dict) and TRAINING_REWARD in info and agent in self._columns
+        }
+
+    def _pay_all(self, row: int, rewards: Any, shaped: dict[Any, Any]) -> None:
+        # An agent that `rewards` leaves out may still have a training reward.
+        for array, paid in ((self.rewards, rewards), (self._learned, {**rewards, **shaped})):
+            for agent, reward in paid.items():
+                try:
+                    array[row, self._column(agent)] = reward
+                except (ValueError, TypeError):
+                    array[row, self._column(agent)] = self._number(self._column(agent), reward)
 
     def _number(self, column: int, reward: Any) -> float:
         """A reward that is not a plain number, such as an array of one."""

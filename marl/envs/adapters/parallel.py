@@ -8,7 +8,6 @@ import numpy as np
 from marl.envs.adapters.base import Adapter
 from marl.envs.faults import Breach
 from marl.envs.interfaces.lookalike import ALL, RESULTS, five_values
-from marl.envs.plugin import TRAINING_REWARD
 
 
 class ParallelAdapter(Adapter):
@@ -27,14 +26,12 @@ class ParallelAdapter(Adapter):
             for column, acting in enumerate(self.acting[row].tolist())
             if acting
         }
+        unasked = [agent for agent in self.envs[row].agents if agent not in chosen]
         result = self.envs[row].step(chosen)
         try:
             observations, rewards, terminations, truncations, infos = result
             infos = infos or {}
-            for agent, reward in rewards.items():
-                info = infos.get(agent)
-                learned = info.get(TRAINING_REWARD, reward) if isinstance(info, dict) else reward
-                self._pay(row, self._column(agent), reward, learned)
+            self._pay_all(row, rewards, self._shaped(infos))
             self._read(row, observations, terminations, truncations, infos)
         except (ValueError, TypeError, AttributeError):
             for name, value in zip(RESULTS, five_values(result), strict=True):
@@ -42,6 +39,14 @@ class ParallelAdapter(Adapter):
                     problem = f"The {name} that step() returns are {value!r:.60}."
                     raise Breach("interface", problem, "Return a dict, keyed by agent.") from None
             raise
+        for agent in () if self.spec.may_wait else unasked:
+            if self.acting[row, self._column(agent)]:
+                self._faults.refuse(
+                    "agents",
+                    f"{agent} stays in env.agents while its terminated or truncated flag rises and "
+                    "drops again, so it may have missed a move.",
+                    "Take it out of env.agents for as long as it is away, or raise no flag.",
+                )
 
     def _read(self, row: int, observations: Any, ends: Any, cuts: Any, infos: Any) -> None:
         present = {self._column(agent) for agent in self.envs[row].agents}

@@ -41,6 +41,8 @@ class _Account:
     latest: float = 0.0
     total: float = 0.0
     total_for_moves: float = 0.0
+    largest: float = 0.0
+    opening: float = 0.0
 
     def add(self, reward: float, mover: bool) -> None:
         if mover:
@@ -48,17 +50,16 @@ class _Account:
             self.total_for_moves += reward
         self.since_move += reward
         self.total += reward
-        self.latest = reward or self.latest
+        self.latest, self.largest = reward or self.latest, max(self.largest, abs(reward))
 
     def explains(self, reported: float) -> bool:
         """Whether `last()` only sums the same rewards wrongly, and holds none of its own."""
         others = self.since_move - self.for_move, self.total - self.total_for_moves
         sums = (0.0, self.for_move, self.latest, self.total, self.total_for_moves, *others)
-        return not self.moved or any(_close(reported, one) for one in sums)
+        return not self.moved or any(self.close(reported, one) for one in sums)
 
-
-def _close(one: float, other: float) -> bool:
-    return math.isclose(one, other, rel_tol=1e-4, abs_tol=1e-4)
+    def close(self, one: float, other: float) -> bool:
+        return math.isclose(one, other, rel_tol=1e-4, abs_tol=1e-4 * min(self.largest, 1))
 
 
 class TurnAdapter(Adapter):
@@ -73,9 +74,16 @@ class TurnAdapter(Adapter):
         self._accounts: dict[int, list[_Account]] = {}
 
     def _reset_one(self, row: int, seed: int) -> None:
-        self.envs[row].reset(seed=seed)
-        self._collect(row, {}, self.envs[row].infos)
+        (env := self.envs[row]).reset(seed=seed)
+        self._collect(row, {}, env.infos)
         self._accounts[row] = [_Account() for _ in self._ids]
+        # An ante is reported with the first step, if both of the game's accounts have it.
+        for agent, reward in getattr(env, "_cumulative_rewards", {}).items():
+            if np.any(reward) and np.array_equal(reward, env.rewards.get(agent, 0)):
+                account = self._accounts[row][column := self._column(agent)]
+                account.opening = self._number(column, reward)
+                account.add(account.opening, mover=False)
+                self._just_paid.add(row)
         self._advance(row)
 
     def _step_one(self, row: int, actions: Sequence[np.ndarray]) -> None:
@@ -90,10 +98,12 @@ class TurnAdapter(Adapter):
         self._collect(row, env.rewards, env.infos)
         paid = self.rewards[row].tolist()
         (self._just_paid.add if any(paid) else self._just_paid.discard)(row)
-        for column, reward in enumerate(paid):
+        for column, (reward, account) in enumerate(zip(paid, self._accounts[row], strict=True)):
+            if account.opening:
+                self.rewards[row, column], account.opening = reward + account.opening, 0.0
             # last() cannot report what is paid to an agent that is not in the game.
             if column == mover or (reward and self._ids[column] in env.agents):
-                self._accounts[row][column].add(reward, column == mover)
+                account.add(reward, column == mover)
         self._advance(row)
 
     def _step_watching_rewards(self, env: Any, action: Any) -> None:
@@ -118,14 +128,8 @@ class TurnAdapter(Adapter):
     def _collect(self, row: int, rewards: Any, infos: Any) -> None:
         self._infos.keep(row, infos)
         # An info lasts until the game replaces it, and its reward is for one step.
-        shaped = {
-            agent: info[TRAINING_REWARD]
-            for agent, info in infos.items()
-            if isinstance(info, dict) and TRAINING_REWARD in info
-            if type(info[TRAINING_REWARD]) is not _Read
-        }
-        for agent, reward in rewards.items():
-            self._pay(row, self._column(agent), reward, shaped.get(agent, reward))
+        shaped = {a: value for a, value in self._shaped(infos).items() if type(value) is not _Read}
+        self._pay_all(row, rewards, shaped)
         for agent in shaped:
             infos[agent][TRAINING_REWARD] = _Read(self._learned[row, self._column(agent)])
 
@@ -167,7 +171,7 @@ class TurnAdapter(Adapter):
         account = self._accounts[row][column]
         if not isinstance(reported, int | float):
             reported = self._number(column, reported)
-        if _close(reported, account.since_move) or not math.isfinite(account.since_move):
+        if account.close(reported, account.since_move) or not math.isfinite(account.since_move):
             return
         problem = (
             f"last() gives {self.spec.agents[column]} a reward of {reported:g}, but its "

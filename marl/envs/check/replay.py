@@ -94,15 +94,23 @@ def first_difference(expected: Iterable[Snapshot], found: Iterable[Snapshot]) ->
     return next(filter(None, map(difference, expected, found)), None)
 
 
-def difference(expected: Snapshot, found: Snapshot) -> str | None:
-    """What differs between two snapshots, or None if nothing does."""
+def difference(
+    expected: Snapshot, found: Snapshot, sizes: dict[str, float] | None = None
+) -> str | None:
+    """What differs between two snapshots, or None if nothing does.
+
+    `sizes` keeps the largest of each value so far, by which faint ones are compared.
+    """
+    sizes = {} if sizes is None else sizes
     for name, wanted in expected.items():
+        sizes[name] = max(sizes.get(name, 0), float(abs(wanted).max(initial=0)))
         given = found.get(name, np.full(wanted.shape, np.nan))
         if wanted.shape != given.shape:
             return f"{name} has shape {given.shape}, not {wanted.shape}"
         if np.array_equal(given, wanted):
             continue
-        wrong = ~np.isclose(given, wanted, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
+        slack = min(TOLERANCE, sizes[name] / 100) or TOLERANCE
+        wrong = ~np.isclose(given, wanted, rtol=TOLERANCE, atol=slack, equal_nan=True)
         if wrong.any():
             first = tuple(np.argwhere(wrong)[0].tolist())
             place = str(list(first[1:])) if first[1:] else ""

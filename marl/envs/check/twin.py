@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def twin_mismatch(
 def _play_both(
     reference: Adapter, twin: BatchedEnv, rng: np.random.Generator, steps: int, policy: Policy
 ) -> str | None:
-    starting = np.arange(twin.size)
+    starting, differs = np.arange(twin.size), partial(_difference, reference, twin, {})
     for step in range(steps):
         if len(starting):
             reference.reset(starting)
@@ -58,12 +59,12 @@ def _play_both(
                 twin.imitate(row, reference.envs[row])
         playing = np.flatnonzero(~reference.done)
         # The copies that were not reset are compared too: a reset must leave them alone.
-        if len(starting) and (found := _difference(reference, twin, playing, stepped=False)):
+        if len(starting) and (found := differs(playing, stepped=False)):
             return f"After a reset before step {step + 1}, in the twin, {found}"
         actions = policy(reference, rng)
         reference.step(actions)
         twin.step(actions)
-        if found := _difference(reference, twin, playing, stepped=True):
+        if found := differs(playing, stepped=True):
             return f"After step {step + 1}, in the twin, {found}"
         # The first copy never waits, so that a short comparison still covers a restart.
         waiting = (rng.random(twin.size) < 0.5) & (np.arange(twin.size) > 0)
@@ -72,7 +73,7 @@ def _play_both(
 
 
 def _difference(
-    reference: Adapter, twin: BatchedEnv, rows: np.ndarray, *, stepped: bool
+    reference: Adapter, twin: BatchedEnv, sizes: dict[str, float], rows: np.ndarray, stepped: bool
 ) -> str | None:
     expected, found = (snapshot(batch, rows, stepped=stepped) for batch in (reference, twin))
     if len(ended := rows[reference.done[rows] & twin.done[rows]]):
@@ -81,4 +82,4 @@ def _difference(
         for name in [*reference.plugin_metrics(ended[0]), *given]:
             expected[f"the metric {name}"] = wanted.get(name, np.full(len(ended), np.nan))
         found |= {f"the metric {name}": np.asarray(values) for name, values in given.items()}
-    return difference(expected, found)
+    return difference(expected, found, sizes)

@@ -118,6 +118,8 @@ class DictEnv(JointActions, ObservedAgentsAct):
             raise Breach("interface", problem, "Return a dict, keyed by agent.")
         self._observed = list(observations)
         rewards, ends, cuts = map(self._by_agent, results, RESULTS[1:])
+        if info and TRAINING_REWARD in info:
+            info = {**info, TRAINING_REWARD: self._by_agent(info[TRAINING_REWARD], TRAINING_REWARD)}
         flagged = {agent for flags in (ends, cuts) for agent, raised in flags.items() if raised}
         if ALL not in flagged:
             self._check_flags_stay_up([a for a in asked if a in observations], actions, flagged)

@@ -9,6 +9,7 @@ import numpy as np
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from marl.algorithms.assembly import team_rewards
+from marl.envs.game import Game
 from marl.errors import UserError
 from marl.players.seating import Seating
 from marl.rllib.env_runner import EnvCall
@@ -22,6 +23,7 @@ from marl.run_spec import RunSpec
 # RLlib's agent ids are places in the game's list of agents. It walks sets of them, and the order
 # of a set of names would change from one process to the next.
 ByAgent = dict[Any, Any]
+USUAL_REWARDS = (0.005, 1000)
 
 
 @dataclass
@@ -61,7 +63,7 @@ class StockEnv(MultiAgentEnv):
         self.action_spaces = {seat: spec.action_space for seat, spec in specs.items()}
         self.possible_agents, self.agents = list(specs), list(specs)
         self.report = Report()
-        self._teams = team_rewards(self._run_spec)
+        self._teams, self._unit = team_rewards(self._run_spec), _reward_unit(self._run_spec.game)
         self._stepper: GameStepper | None = None
 
     def open(self, seating: Seating, calls: Sequence[EnvCall], rng: np.random.Generator) -> None:
@@ -152,7 +154,7 @@ class StockEnv(MultiAgentEnv):
         self.report.env_steps += 1
         if episodes is not None:
             self.report.episodes.append(episodes)
-        return self._teams.credit(stepper.env)[0]
+        return self._teams.credit(stepper.env)[0] / self._unit
 
     def _acting(self, stepper: GameStepper) -> list[int]:
         return [seat for seat in self._policies if stepper.live[0] and stepper.env.acting[0, seat]]
@@ -180,6 +182,14 @@ class StockEnv(MultiAgentEnv):
             self.report.failure = result
             return None
         return result
+
+
+def _reward_unit(game: Game) -> float:
+    """The largest reward of random play, if it is too far from 1 for RLlib's constants."""
+    if game.is_packaged or game.faults.tolerant:
+        return 1
+    largest = float(abs(game.probe.attendance.paid).max())
+    return 1 if not largest or USUAL_REWARDS[0] <= largest <= USUAL_REWARDS[1] else largest
 
 
 def policies_by_seat(run_spec: RunSpec) -> dict[int, str]:

@@ -12,6 +12,7 @@ import yaml
 
 from marl.checkpoints import finding, migrations
 from marl.checkpoints.run_folder import CONFIG, METRICS, read_file, read_metrics
+from marl.config import validation
 from marl.config.directions import DIVERGED
 from marl.errors import UserError
 from marl.markers import as_typed
@@ -124,13 +125,12 @@ def _config(path: Path) -> dict[str, Any]:
 
 
 def flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in section.items():
-        key = as_typed(str(name))
-        if isinstance(value, Mapping):
-            yield from flat(value, f"{prefix}{key}.")
-        else:
+    """Each dotted key and its value, as an override would spell them."""
+    leaves = validation.flat(section, prefix, spelt=lambda name: as_typed(str(name)))
+    for key, value in leaves.items():
+        if not isinstance(value, Mapping):
             text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=repr)
-            yield prefix + key, as_typed(value if isinstance(value, str) else text)
+            yield key, as_typed(value if isinstance(value, str) else text)
 
 
 def _reached_stop(stop: Any, rows: Sequence[Mapping[str, float]], path: Path) -> bool:

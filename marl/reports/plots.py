@@ -54,7 +54,8 @@ def _panels(methods: Sequence[Method], metric: str) -> list[tuple[str, str]]:
     logged = logged_keys(run for method in methods for run in method.runs)
     others = [k for start in ("return/team/", "game/") for k in logged if k.startswith(start)]
     others = [key for key in others if key.count("/") < 2 or not key.endswith("/episodes")]
-    panels = [(metric, along) for along in ("env_steps", "seconds") if along in logged]
+    axes: list[str] = ["env_steps", "seconds"]
+    panels = [(metric, along) for along in axes if along in logged]
     return [*panels, *((other, "env_steps") for other in others if other != metric)][:MOST_PANELS]
 
 

@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 import marl
+from marl.composition import compose
 from marl.sweeps import results
+from marl.sweeps.as_begun import Trials
 from marl.sweeps.grammar import read_space
 from marl.sweeps.settings import SweepOptions
 from marl.sweeps.state import SweepState, Trial
@@ -111,7 +113,7 @@ def test_a_sweep_and_a_report_give_one_interval(write_run, report, rates):
     (method,) = report(f"metric={metric}", *QUICK)["tasks"]["rps"]["methods"]
     options = SweepOptions(seeds=len(rates), metric=metric)
     state = SweepState(read_space([]), options, ".", {}, {}, [Trial(0, {}, rates)])
-    best = results.summary(Path("sweep"), state)["best"]
+    best = results.summary(Path("sweep"), state, Trials(state.space, compose))["best"]
     assert best["scores"] == method["scores"] == rates
     if len(rates) == 2:
         assert method["ci95"] == method["mean_ci95"] == [None, None]

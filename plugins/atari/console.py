@@ -1,6 +1,8 @@
 """The emulator as one Gymnasium env, which SuperSuit can wrap once for all agents."""
 
 import ctypes
+from collections import deque
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +19,9 @@ SEEDED_ROMS = ("combat", "ice_hockey", "maze_craze", "space_war")
 
 
 class Console(gymnasium.Env[np.ndarray, Any]):
-    """The emulator as a Gymnasium env whose step is one frame.
+    """The emulator as a Gymnasium env whose step is `frame_skip` frames.
 
+    It shows the brightest of the last `max_frames`, and reads the screen only in those.
     Actions are the emulator's codes. They and the rewards have an entry for each player.
 
     Attributes:
@@ -33,12 +36,11 @@ class Console(gymnasium.Env[np.ndarray, Any]):
         self.frame = 0
         self.playing = [True] * upstream.num_players
         self._upstream, self._settings = upstream, settings
-        self._read = {
-            "ram": self.ale.getRAM,
-            "rgb_image": self.ale.getScreenRGB,
-            "grayscale_image": self.ale.getScreenGrayscale,
+        self._copy_out, self._shape = {
+            "ram": (ale_lib.getRAM, (self.ale.getRAMSize(),)),
+            "rgb_image": (ale_lib.getScreenRGB, self.ale.getScreenRGB().shape),
+            "grayscale_image": (ale_lib.getScreenGrayscale, self.ale.getScreenGrayscale().shape),
         }[upstream.obs_type]
-        self._shown = self._read()
         self._frames_used = 1 if upstream.obs_type == "ram" else settings.max_frames
         # The emulator's Python methods convert arrays in every call, which slows a frame by a
         # quarter. Its C functions fill these, which have room for four players.
@@ -60,46 +62,54 @@ class Console(gymnasium.Env[np.ndarray, Any]):
         self.playing = [True] * len(self.playing)
         self._held[:] = [NOOP] * 4
         # What the no-op frames pay belongs to the episode, so the first step hands it over.
-        self._owed = np.zeros(len(self.playing))
+        self._owed = [0] * len(self.playing)
         for _ in range(self.np_random.integers(self._settings.noop_max + 1)):
-            self._owed += self._emulate()
-        self._read(self._shown)
-        if self._settings.screen == "blank":
-            self._shown[:] = 0
-        return self._shown, {}
+            self._emulate(self._owed)
+        shown = (
+            np.zeros(self._shape, np.uint8) if self._settings.screen == "blank" else self._read()
+        )
+        self._screens = deque([shown] * self._frames_used, self._frames_used)
+        return shown, {}
 
     def step(self, action: list[int]) -> tuple[np.ndarray, Any, bool, bool, dict[str, Any]]:
-        for player, wanted in enumerate(action):
-            changes = wanted != self._held[player]
-            if changes and self.np_random.random() >= self._settings.sticky_actions:
-                self._held[player] = wanted
-        rewards = self._emulate()
-        if self.frame == 0:
-            rewards = rewards + self._owed
-        if not all(self.playing):
-            rewards = rewards * self.playing
-        self.frame += 1
-        over = self.ale.game_over()
-        ale_lib.lives(self.ale.obj, self._lives)
-        for player in range(len(self.playing)):
-            if over or self._lives[player] < 0:
-                self.playing[player] = False
-        terminated = not any(self.playing)
-        until_limit = self._upstream.max_cycles - self.frame
-        until_seen = min(-self.frame % self._settings.frame_skip, until_limit)
-        if self._settings.screen == "live" and (terminated or until_seen < self._frames_used):
-            self._read(self._shown)
-        if self._upstream.render_mode == "human":
-            self._upstream.render()
-        return self._shown, rewards, terminated, until_limit <= 0, {}
+        settings, limit, playing = self._settings, self._upstream.max_cycles, self.playing
+        rewards, self._owed = self._owed, [0] * len(playing)
+        for left in reversed(range(min(settings.frame_skip, limit - self.frame))):
+            for player, wanted in enumerate(action):
+                changes = wanted != self._held[player]
+                if changes and self.np_random.random() >= settings.sticky_actions:
+                    self._held[player] = wanted
+            self._emulate(rewards)
+            self.frame += 1
+            over = ale_lib.game_over(self.ale.obj)
+            ale_lib.lives(self.ale.obj, self._lives)
+            for player in range(len(playing)):
+                if over or self._lives[player] < 0:
+                    playing[player] = False
+            terminated = not any(playing)
+            seen = settings.screen == "live" and (terminated or left < len(self._screens))
+            self._screens.append(self._read() if seen else self._screens[-1])
+            if self._upstream.render_mode == "human":
+                self._upstream.render()
+            if terminated:
+                break
+        shown = reduce(np.maximum, self._screens)
+        return shown, np.array(rewards, float), terminated, self.frame >= limit, {}
 
     def render(self) -> Any:
         """Sprites take turns on the screen, so a picture is the brighter of the last two frames."""
         picture = self._upstream.render()
         return picture if self._before is None else np.maximum(picture, self._before)
 
-    def _emulate(self) -> np.ndarray:
+    def _emulate(self, rewards: list[int]) -> None:
+        """Play one frame, and add what it pays to those who are playing."""
         if self._upstream.render_mode == "rgb_array":
             self._before = self.ale.getScreenRGB()
         ale_lib.actMulti(self.ale.obj, self._held, self._paid)
-        return np.array(self._paid[: len(self.playing)], float)
+        for player, playing in enumerate(self.playing):
+            rewards[player] += playing and self._paid[player]
+
+    def _read(self) -> np.ndarray:
+        screen = np.empty(self._shape, np.uint8)
+        self._copy_out(self.ale.obj, screen.ctypes.data)
+        return screen

@@ -1,6 +1,7 @@
 """A preprocessed Atari game as a PettingZoo parallel env."""
 
 import operator
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,11 @@ class AtariEnv(ParallelEnv):
 
         channels, *sides = self._shared.observation_space.shape or ()
         count = len(self.possible_agents)
-        self._channels = [np.arange(channels)] * count
+        # The channels of each player's picture, or of the one that they share.
+        self._channels = [list(range(channels))]
         if crop is not None:
             by_player = np.arange(channels).reshape(settings.frame_stack, count, -1)
-            self._channels = [by_player[:, player].ravel() for player in range(count)]
+            self._channels = [by_player[:, player].ravel().tolist() for player in range(count)]
         blank = np.zeros((*sides, len(self._channels[0])), np.uint8)
         shared = spaces.Box(0, 255, blank.shape, np.uint8)
         self._blanks = [blank] * count
@@ -126,14 +128,14 @@ class AtariEnv(ParallelEnv):
 
     def _observations(self, shared: np.ndarray) -> list[np.ndarray]:
         """A new array for each player, since SuperSuit writes its next stack over this one."""
-        views = [blank.copy() for blank in self._blanks]
+        views = [np.zeros(blank.shape, np.uint8) for blank in self._blanks[: len(self._channels)]]
         for view, channels in zip(views, self._channels, strict=True):
             if shared.ndim == 1:
                 view[: len(shared)] = shared
             else:
-                for place, channel in enumerate(channels.tolist()):
+                for place, channel in enumerate(channels):
                     view[..., place] = shared[channel]
-        return views
+        return [view | blank for view, blank in zip(cycle(views), self._blanks)]
 
     def _shaped(self, rewards: np.ndarray) -> np.ndarray:
         return rewards

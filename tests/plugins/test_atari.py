@@ -13,6 +13,7 @@ import supersuit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pettingzoo.test import parallel_api_test
+from supersuit.utils.basic_transforms import resize
 
 import marl
 from marl import UserError
@@ -21,6 +22,7 @@ from marl.envs.game import Game
 from marl.errors import Notice
 from marl_plugins import atari
 from marl_plugins.atari import cartridge
+from marl_plugins.atari.resizing import resized
 from marl_plugins.atari.settings import Preprocessing
 
 GAMES = sorted(
@@ -99,15 +101,24 @@ def test_one_pass_over_the_shared_screen_equals_supersuit_on_each_agent():
         assert all(np.array_equal(ours[agent], theirs[agent]) for agent in actions)
 
 
+@pytest.mark.parametrize("size", [(84, 84), (105, 80), (53, 157), (200, 256)])
+def test_resizing_gives_supersuits_bytes(size):
+    frame = np.random.default_rng(0).integers(256, size=(105, 160, 3), dtype=np.uint8)
+    frame[:40] = frame[:40, :1]
+    expected = resize.change_observation(frame, frame, (size[1], size[0], True))
+    np.testing.assert_array_equal(resized(frame, *size), expected)
+
+
 @pytest.mark.parametrize("size", [(84, 84), (42, 30)])
 def test_resizing_drops_no_line_of_the_screen(size):
     env = make("boxing", height=size[0], width=size[1], **UNTOUCHED | {"resize": True})
     env.reset(seed=0)
     # The emulator cannot draw one line on request, so the line goes where it would put it.
-    env._console._read = lambda shown: shown
+    screen = np.zeros((210, 160, 1), np.uint8)
+    env._console._read = screen.copy
     for line in [np.s_[row] for row in range(210)] + [np.s_[:, column] for column in range(160)]:
-        env._console._shown[:] = 0
-        env._console._shown[line] = 255
+        screen[:] = 0
+        screen[line] = 255
         assert env.step({"first_0": 0, "second_0": 0})[0]["first_0"][..., 0].max() > 0, line
 
 

@@ -44,7 +44,8 @@ def one_after_another(jobs: Any, threads: int, in_order: bool) -> list[Any]:
 
 # For each trick: a workload that it is for, and the patches that switch it off.
 TRICKS: dict[str, tuple[list[str], dict[str, Any]]] = {
-    "fused_layers": (MPE, {"marl.models.fused.LEAST_ROWS": sys.maxsize}),
+    "kernels": (MPE, {"marl.kernels.layers.ENABLED": False}),
+    "fused_loss": (MPE, {"marl.algorithms.ppo.fused.applies": lambda *given: False}),
     "jobs_side_by_side": (MPE, {"marl.algorithms.speed.side_by_side": one_after_another}),
     "flat_adam": (REPLAY, {"marl.algorithms.optimizer.FlatAdam.step": plain_adam_step}),
     "blocks": (PIXELS, {"marl.algorithms.speed.PICTURES_IN_BLOCK": sys.maxsize}),

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from marl.kernels import layers
+
 BETAS = (0.9, 0.999)
 EPSILON = 1e-5
 
@@ -40,15 +42,20 @@ class FlatAdam:
         """Clip the gradient and apply it. Returns its norm before clipping."""
         self._reclaim_gradients()
         gradient = self._total(self._gradient)
+        self._steps += 1
+        mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
+        epsilon, size = EPSILON * square_bias**0.5, lr * square_bias**0.5 / mean_bias
+        rates = 1 - BETAS[0], 1 - BETAS[1]
+        if layers.suit([gradient]):
+            state = self._values, gradient, self._mean, self._square
+            return layers.adam(state, (max_grad_norm, *rates, epsilon, size))
         norm = gradient.norm()
         gradient.mul_((max_grad_norm / (norm + 1e-6)).clamp_(max=1))
-        self._steps += 1
-        self._mean.lerp_(gradient, 1 - BETAS[0])
-        self._square.mul_(BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])
-        mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
+        self._mean.lerp_(gradient, rates[0])
+        self._square.mul_(BETAS[1]).addcmul_(gradient, gradient, value=rates[1])
         # The gradient is spent, so its buffer holds the denominator.
-        spread = torch.sqrt(self._square, out=gradient).add_(EPSILON * square_bias**0.5)
-        self._values.addcdiv_(self._mean, spread, value=-lr * square_bias**0.5 / mean_bias)
+        spread = torch.sqrt(self._square, out=gradient).add_(epsilon)
+        self._values.addcdiv_(self._mean, spread, value=-size)
         self._gradient.zero_()
         return norm
 

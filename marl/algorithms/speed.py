@@ -13,6 +13,7 @@ from typing import TypeVar
 import torch
 
 from marl.envs.spaces import is_picture
+from marl.kernels import threads as kernel_threads
 from marl.models.policy import Policy
 
 T = TypeVar("T")
@@ -47,6 +48,8 @@ def side_by_side(jobs: Sequence[Callable[[], T]], threads: int, in_order: bool) 
 
     def run(job: Callable[[], T]) -> T:
         torch.set_num_threads(max(1, threads // len(jobs)))
+        # With no job left to wait its turn, a long one takes the cores that short ones leave.
+        kernel_threads.allow(threads if len(jobs) <= threads else None)
         return job()
 
     return list(_pool(threads).map(run, jobs))

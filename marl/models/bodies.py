@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from marl.models.encoders import orthogonal
+from marl.kernels.layers import Linear, are_plain, can_run
+from marl.models.encoders import Mlp, orthogonal
 from marl.models.memory import unroll
 from marl.models.plugin import ModelPlugin
 from marl.models.spec import InputSpec, Part, PolicySpec
@@ -47,6 +48,14 @@ class Body(nn.Module):
             return unroll(self.cell, x, state, inputs["first"], inputs.get("acted"))
         return self.cell(x, state)
 
+    def dense_layers(self) -> tuple[list[nn.Module], list[str]]:
+        """Its layers and their activations, if it has no others and kernels can run them."""
+        mlp = self.encoder
+        alone = type(mlp) is Mlp and self.cell is None and self.communication is None
+        if alone and are_plain(self, mlp) and can_run(dense := list(mlp.layers)):
+            return dense, mlp.activations
+        return [], []
+
 
 class TeamCritic(nn.Module):
     """A central critic whose trunk reads the state once for all of a policy's agents.
@@ -61,12 +70,12 @@ class TeamCritic(nn.Module):
         cell = plugin.memory and plugin.memory(settings, encoder.size)
         self.trunk = Body(encoder, None, cell, 0)
         self.size = min(self.trunk.size, 256)
-        self.team = orthogonal(nn.Linear(self.trunk.size, self.size), gain=1)
+        self.team = orthogonal(Linear(self.trunk.size, self.size), gain=1)
         self.agents = nn.Parameter(torch.zeros(len(spec.agents), self.size))
         # Pictures that are joined as channels have been through the trunk already.
         self.own = None
         if spec.state_source != "channels":
-            self.own = orthogonal(nn.Linear(math.prod(spec.observation.shape), self.size), gain=1)
+            self.own = orthogonal(Linear(math.prod(spec.observation.shape), self.size), gain=1)
 
     def forward(self, inputs: Inputs, own: Tensor, state: Tensor) -> Tensor:
         """[K * n, size], from the agents' observations [K * n, ...] and the states [K, ...]."""
@@ -76,6 +85,9 @@ class TeamCritic(nn.Module):
         x = self.team(self.trunk(team, [state])[0])[:, None] + self.agents
         x = x.flatten(0, 1)
         return (x if self.own is None else x.add_(self.own(own.flatten(1)))).relu_()
+
+    def dense_layers(self) -> tuple[list[nn.Module], list[str]]:
+        return [], []
 
 
 class _ByParts(nn.Module):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from marl.envs.spaces import is_picture
-from marl.models import fused
+from marl.kernels import layers as fast
 from marl.models.plugin import Shape
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
@@ -32,16 +32,11 @@ class Mlp(nn.Module):
         super().__init__()
         widths = [length, *hidden]
         self.layers = nn.ModuleList(orthogonal(nn.Linear(*pair)) for pair in pairwise(widths))
-        self.activation = {"relu": torch.relu_, "tanh": torch.tanh_}[activation]
+        self.activations = [activation] * len(hidden)
         self.size = widths[-1]
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.flatten(1)
-        if self.activation is torch.relu_ and self.layers and fused.suits_layers(x):
-            return fused.ReluStack.apply(x, *self.parameters())
-        for layer in self.layers:
-            x = self.activation(layer(x))
-        return x
+        return fast.dense(x.flatten(1), list(self.layers), self.activations)
 
 
 class Cnn(nn.Module):

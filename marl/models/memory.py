@@ -1,7 +1,11 @@
 """Recurrent cells whose whole state is one vector, and how they run through time."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
+
+from marl.kernels import layers
 
 
 class Gru(nn.Module):
@@ -13,7 +17,7 @@ class Gru(nn.Module):
         self.size = self.state_size = size
 
     def forward(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        state = self.cell(x, state)
+        state = layers.gru_step(self.cell, x, state)
         return state, state
 
 
@@ -45,6 +49,18 @@ def unroll(
     Returns:
         The outputs [L * N, size], and the state after the last step.
     """
+    if type(cell) is Gru:
+        return layers.gru(_step_by_step, cell.cell, x, state, first, acted)
+    return _step_by_step(cell, x, state, first, acted)
+
+
+def _step_by_step(
+    cell: Callable[..., tuple[Tensor, Tensor]],
+    x: Tensor,
+    state: Tensor,
+    first: Tensor,
+    acted: Tensor | None,
+) -> tuple[Tensor, Tensor]:
     restarts = first.any(dim=1).tolist()
     complete = [True] * len(first) if acted is None else acted.all(dim=1).tolist()
     outputs = []

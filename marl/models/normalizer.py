@@ -141,7 +141,7 @@ class RobustNormalizer(Normalizer):
             return
         if values.dtype == torch.float64:
             values = values.clamp(-FAR / 2, FAR / 2)
-        self._take_in(values.split(self._rows) if len(values) else (), total, largest)
+        self._take_in(values, total, largest)
         self.count.add_(added)
         rounding = torch.finfo(values.dtype).eps if values.is_floating_point() else 0.0
         self._settle(rounding)
@@ -161,12 +161,21 @@ class RobustNormalizer(Normalizer):
     def _deviation(self) -> Tensor:
         return self.variance.sqrt().float().clamp(1e-37, 1e38)
 
-    def _take_in(self, parts: Sequence[Tensor], total: Total, largest: Total) -> None:
-        extremes = self.extremes.clone()
-        for part in parts:
-            found = torch.stack([part.amax(0).double(), -part.amin(0).double()])
-            extremes = extremes.maximum(found)
-        top, bottom = largest(extremes)[0], -extremes[1]
+    def _take_in(self, values: Tensor, total: Total, largest: Total) -> None:
+        from marl.kernels import columns
+
+        size = self.mean.numel()
+        rows = values.reshape(len(values), size).cpu().contiguous().numpy()
+
+        def after(kernel: Callable[..., None], *given: Tensor) -> list[Tensor]:
+            """What a pass over the rows makes of some statistics, each [..., *shape]."""
+            copies = [one.to("cpu", copy=True) for one in given]
+            shapes = [(*one.shape[: one.ndim - self.mean.ndim], size) for one in given]
+            kernel(rows, *map(np.reshape, map(Tensor.numpy, copies), shapes))
+            return [one.to(self.mean.device) for one in copies]
+
+        extremes = largest(*after(columns.widen, self.extremes))
+        top, bottom = extremes[0], -extremes[1]
         inner: Moments = (self.inner_moments[0], self.inner_moments[1], self.inner_moments[2])
         reach, counts = self.inner_extremes.clone(), torch.zeros_like(self.extreme_counts)
         # What was an extreme may now lie in between, or be the other extreme.
@@ -176,20 +185,9 @@ class RobustNormalizer(Normalizer):
             counts += count * torch.stack([value == top, (value == bottom) & (value < top)])
             inner = _merged(inner, _copies(value * between, count * between))
             reach = reach.maximum(torch.stack([value, -value]).where(between, -FAR))
-        sums, masks = counts.new_zeros(4, *top.shape), []
-        for part in parts:
-            low, high = bottom.to(part.dtype), top.to(part.dtype)
-            below = part < high
-            masks.append(between := below & (part > low))
-            lower, count = below.sum(0), between.sum(0)
-            summed = (part * between).sum(0, dtype=torch.float64)
-            sums += torch.stack([len(part) - lower, lower - count, count, summed])
-            ends = [part.where(between, low).amax(0), part.where(between, high).amin(0)]
-            pair = torch.stack([ends[0].double(), -ends[1].double()])
-            reach = reach.maximum(pair.where(count > 0, -FAR))
-        mean, squares = total(sums)[3] / sums[2].clamp(min=1), torch.zeros_like(top)
-        for part, between in zip(parts, masks, strict=True):
-            squares += (part - mean[None]).mul_(between).square_().sum(0)
+        _, sums, reach = after(columns.tally, extremes, counts.new_zeros(4, *top.shape), reach)
+        mean = total(sums)[3] / sums[2].clamp(min=1)
+        *_, squares = after(columns.add_squares, extremes, mean, torch.zeros_like(top))
         self.inner_moments.copy_(torch.stack(_merged(inner, (sums[2], mean, total(squares)))))
         self.inner_extremes.copy_(largest(reach))
         self.extreme_counts.copy_(counts + sums[:2])

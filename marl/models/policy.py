@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from marl.kernels.layers import Linear, dense
 from marl.models.bodies import Body, Inputs, TeamCritic, encoder_for
 from marl.models.communication import ActionDecoder, TransformerEncoder
 from marl.models.distributions import Categorical, Distribution, Gaussian, Mixed, mask, normal
@@ -54,7 +55,7 @@ class Policy(nn.Module):
             self.decoder = ActionDecoder(self.actor.size, outputs, **vars(spec.transformer))
         if spec.head == "squashed":
             outputs *= 2
-        self.action_head = orthogonal(nn.Linear(self.actor.size, outputs), gain=0.01)
+        self.action_head = orthogonal(Linear(self.actor.size, outputs), gain=0.01)
         if spec.head == "stochastic" and spec.continuous_size:
             self.log_std = nn.Parameter(torch.full((spec.continuous_size,), -0.5))
         self.critic: Body | TeamCritic | None = None
@@ -63,7 +64,7 @@ class Policy(nn.Module):
         elif spec.critic != "none" and not spec.shared_encoder:
             self.critic = self._body(self._critic_encoder())
         if spec.critic != "none":
-            self.value_head = orthogonal(nn.Linear((self.critic or self.actor).size, 1), gain=1)
+            self.value_head = orthogonal(Linear((self.critic or self.actor).size, 1), gain=1)
             self.value_normalizer = ValueNormalizer()
         self.register_buffer("exploration", torch.zeros(()))
         # Dropout and batch normalisation act only while a learner learns.
@@ -121,15 +122,26 @@ class Policy(nn.Module):
         """[N, width], and the critic's slice of the next memory."""
         if self.critic is None:
             return self.actor_features(inputs)
-        own, source = self.floats(inputs, "observation"), self.policy_spec.state_source
         if isinstance(self.critic, TeamCritic):
             state = self.floats({"state": inputs["team_state"]}, "state")
-            return self.critic(inputs, own, state), None
-        seen = [own]
-        if self.policy_spec.critic == "central":
-            seen = [own if source == "channels" else own.flatten(1), self.floats(inputs, "state")]
-            seen = seen if source == "rows" else [torch.cat(seen, dim=-1)]
-        return self.critic(inputs, seen, self._raw(inputs))
+            return self.critic(inputs, self.floats(inputs, "observation"), state), None
+        return self.critic(inputs, self.critic_inputs(inputs), self._raw(inputs))
+
+    def values(self, inputs: Inputs) -> Tensor:
+        """[N], in the critic's own unit."""
+        layers, activations = (self.critic or self.actor).dense_layers()
+        if not layers:
+            return self.value_head(self.critic_features(inputs)[0]).squeeze(1)
+        x = self.critic_inputs(inputs)[0].flatten(1)
+        return dense(x, [*layers, self.value_head], [*activations, None]).squeeze(1)
+
+    def critic_inputs(self, inputs: Inputs) -> list[Tensor]:
+        """What the encoder of an agent's own critic is given."""
+        own, source = self.floats(inputs, "observation"), self.policy_spec.state_source
+        if self.policy_spec.critic != "central" or self.critic is None:
+            return [own]
+        seen = [own if source == "channels" else own.flatten(1), self.floats(inputs, "state")]
+        return seen if source == "rows" else [torch.cat(seen, dim=-1)]
 
     def distribution(self, outputs: Tensor, legal: Tensor | None) -> Distribution:
         """For a "stochastic" head, or a "squashed" one before its tanh."""
@@ -193,12 +205,14 @@ class Policy(nn.Module):
             actions = pick(logits).where(places == place, actions)
         return logits, actions
 
-    @torch.inference_mode()
     def act(
         self, arrays: Mapping[str, np.ndarray], mode: Mode, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
         """One move for N agents: "action", and where they apply, "log_prob" and next "memory"."""
-        inputs = self.normalize(self.tensors(arrays))
+        with torch.no_grad() if mode == "explore" else torch.inference_mode():
+            return self._act(self.normalize(self.tensors(arrays)), mode, rng)
+
+    def _act(self, inputs: Inputs, mode: Mode, rng: np.random.Generator) -> dict[str, np.ndarray]:
         features, memory = self.actor_features(inputs)
         _, action, log_prob = self.decide(features, inputs, mode, rng)
         if memory is not None and isinstance(self.critic, Body):
@@ -210,7 +224,7 @@ class Policy(nn.Module):
         found = {"action": action, "log_prob": log_prob, "memory": memory}
         return {name: value.cpu().numpy() for name, value in found.items() if value is not None}
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def next_team_memory(self, state: np.ndarray, memory: np.ndarray) -> np.ndarray:
         """A recurrent team critic's memory of B copies, after it has seen their state."""
         assert isinstance(self.critic, TeamCritic)

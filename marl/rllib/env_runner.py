@@ -109,10 +109,9 @@ class BatchedEnvRunner(StatelessRunner):
 
     def sample(self, *, request: SampleRequest, **kwargs: Any) -> Sample:
         run_spec = self._run_spec
-        # One step of a plain MLP is too little work to share.
-        heavy = self._pictures or any(part.policy.memory_size for part in self.module.values())
+        # Only a convolution's step is enough work to share.
         alone = not self.config.num_env_runners
-        host.use_threads(run_spec.threads if heavy and alone else 1)
+        host.use_threads(run_spec.threads if self._pictures and alone else 1)
         self.module.set_state(request.weights)
         if self._sampler is None:
             env, rng = self._open(request)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from marl.models.exploring import explorer
 from marl.models.inputs import InputBuilder
 from marl.models.policy import Policy
 from marl.rollouts.rollout import Columns, Rollout
@@ -40,6 +41,7 @@ class RolloutBuffer:
     def begin(self, steps: int, states: np.ndarray | None) -> None:
         """Start a rollout of `steps` env steps. `states` [T, B, ...] is filled by the caller."""
         self._step = int(self._env.spec.turn_based)
+        self._explore = explorer(self._policy, self._lanes)
         shape, spec = (self._step + steps + 1, self._lanes), self._spec
         self._inputs = self._blank(*shape)
         self._states = states
@@ -97,7 +99,7 @@ class RolloutBuffer:
         if policy.memory_size and self._spec.critic == "central" and self._states is not None:
             # Only a critic's memory needs the state before the update.
             inputs["state"] = self._states[step, np.arange(self._lanes)[given] // count]
-        result = policy.act(inputs, "explore", rng)
+        result = self._explore(inputs, rng)
         if self._spec.joint:
             result = {name: values[lanes] for name, values in result.items()}
         self._moves["actions"][step, lanes] = result["action"]

@@ -111,7 +111,8 @@ def test_the_learner_replays_exactly_what_the_runner_played(game, model):
     with torch.no_grad():
         policy.action_head.weight.mul_(300)
     # An observation is a serial number, and with no statistics all would be clipped to one value.
-    policy.normalizers["observation"].update(next(SERIALS) + torch.arange(2000.0)[:, None])
+    seen = next(SERIALS) + torch.arange(2000.0)[:, None]
+    policy.normalizers["observation"].update(seen.expand(-1, *policy.policy_spec.observation.shape))
     sampler = sampler_for(run_spec, start, policies=learner.policies)
     for steps in (5, 1, 11):
         rollout = sampler.sample(steps).rollouts["a"]
@@ -143,9 +144,11 @@ def test_happo_weighs_each_advantage_by_the_updates_before_it(monkeypatch):
     assert sorted(order) == sorted(moves) and (factor - 1).abs().max() > 0.05
 
 
-def test_flat_adam_is_adam_with_a_clipped_gradient():
+@pytest.mark.parametrize("compiled", [True, False])
+def test_flat_adam_is_adam_with_a_clipped_gradient(monkeypatch, compiled):
+    monkeypatch.setattr("marl.kernels.layers.ENABLED", compiled)
     torch.manual_seed(0)
-    ours, theirs = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)
+    ours, theirs = torch.nn.Linear(3, 9), torch.nn.Linear(3, 9)
     theirs.load_state_dict(ours.state_dict())
     flat = FlatAdam(dict(ours.named_parameters()))
     adam = torch.optim.Adam(theirs.parameters(), lr=0.05, eps=EPSILON)

@@ -6,29 +6,10 @@ import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from marl.models import fused as fused_paths
 from marl.models.distributions import Categorical, mask
-from marl.models.encoders import Cnn, Mlp
+from marl.models.encoders import Cnn
 from marl.models.memory import Gru, unroll
 from marl.models.normalizer import Normalizer
-
-
-@settings(max_examples=10)
-@given(st.integers(1, 20), st.lists(st.integers(1, 40), min_size=1, max_size=3), st.booleans())
-def test_the_fused_stack_has_the_outputs_and_gradients_of_its_layers(length, hidden, deep):
-    torch.manual_seed(0)
-    mlp, x = (
-        Mlp(length, hidden, "relu"),
-        torch.randn(fused_paths.LEAST_ROWS, length, requires_grad=deep),
-    )
-    plain = x
-    for layer in mlp.layers:
-        plain = layer(plain).relu()
-    fused, slope = mlp(x), torch.randn_like(plain) / len(x)
-    inputs = [*mlp.parameters(), *([x] if deep else [])]
-    assert "ReluStack" in fused.grad_fn.name()
-    torch.testing.assert_close(fused, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, slope) for y in (fused, plain)))
 
 
 @settings(max_examples=20)

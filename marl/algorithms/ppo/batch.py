@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -126,6 +127,7 @@ class TrainBatch:
         count: How many moves were made.
         values, next_values: [T, B, n], the critic's values of each move and of what follows it, in
             the unit of the rewards.
+        fused: What `fused.py` keeps from one minibatch of a part to the next.
         has_unit: The targets go into the running statistics that standardise values.
     """
 
@@ -133,6 +135,7 @@ class TrainBatch:
         self, name: str, rollout: Rollout, policy: Policy, sequence_length: int, has_unit: bool
     ) -> None:
         self.name, self.rollout, self.policy, self.has_unit = name, rollout, policy, has_unit
+        self.fused: dict[str, Any] = {}
         self.count = int(rollout.acted.sum())
         self.agents = rollout.acted.shape[2]
         inputs = {name: flat(column) for name, column in rollout.agent_inputs.items()}
@@ -197,7 +200,7 @@ class TrainBatch:
         policy, units = self.policy, np.flatnonzero(seen.reshape(-1, len(self._offsets)).any(1))
         values = policy.exploration.new_zeros(len(seen))
         for block in self.blocks(units, finals):
-            values[block.cells] = policy.value_head(policy.critic_features(block)[0]).squeeze(1)
+            values[block.cells] = policy.values(block)
         return policy.value_normalizer.restore(values).cpu().numpy()
 
     def _tensors(self, agents: Columns, team: Columns) -> tuple[dict[str, Tensor], ...]:

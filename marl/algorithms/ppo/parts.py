@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from marl.algorithms.learner import Learner
 from marl.algorithms.loss_terms import check_terms
+from marl.algorithms.ppo import fused
 from marl.algorithms.ppo.batch import ActorOutput, Minibatch, TrainBatch
 
 T = TypeVar("T")
@@ -67,7 +68,11 @@ class LearnerByParts(Learner):
 
         Returns each term of the loss, and whatever the losses log.
         """
-        return joined([self._backward(block, part, scale) for block in batch.blocks(minibatch)])
+        if part not in batch.fused or not batch.fused[part].fits(batch):
+            if not fused.applies(self, batch, part):
+                return joined([self._backward(one, part, scale) for one in batch.blocks(minibatch)])
+            batch.fused[part] = fused.FusedPart(self, batch, part)
+        return joined(list(batch.fused[part].backward(batch, minibatch, scale)))
 
     def _backward(self, block: Minibatch, part: Part, scale: float) -> Metrics:
         policy = block.policy
@@ -86,5 +91,7 @@ class LearnerByParts(Learner):
 
 
 def joined(parts: Sequence[Metrics]) -> Metrics:
+    if len(parts) == 1:
+        return parts[0]
     keys = dict.fromkeys(key for part in parts for key in part)
     return {key: torch.cat([part[key] for part in parts if key in part]) for key in keys}

@@ -6,6 +6,7 @@ import numpy as np
 
 from marl import BatchedEnv, EnvPlugin, require_extra
 from marl_plugins.jaxmarl.baselines import BASELINES
+from marl_plugins.jaxmarl.controls import controls
 
 DEFAULT_TASK = "smax_3m"
 # Their features are nearly all flags, and standardising would blow up the rare ones.
@@ -41,7 +42,7 @@ def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
         # In the run's config, they keep a report from ranking it with runs that saw everything.
         defaults["env"] = {"kwargs": BASELINES["overcooked_v2"]}
     duel = task == "smax" or task.startswith("smax_duel_")
-    return EnvPlugin(batched=_batch, has_winner=duel, defaults=defaults)
+    return EnvPlugin(batched=_batch, has_winner=duel, defaults=defaults, **controls(task))
 
 
 jaxmarl = EnvPlugin(for_kwargs=_for_task)

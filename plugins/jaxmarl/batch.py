@@ -25,12 +25,10 @@ class JaxBatch(BatchedEnv):
     Starts are drawn ahead, and handed out as copies need them.
     """
 
-    render_fps = 10
-
     def __init__(self, size: int, rng: np.random.Generator, family: Family) -> None:
         self._family, self._program = family, _program(family)
         super().__init__(self._program.spec, size, rng)
-        self.training_rewards = np.zeros_like(self.rewards)
+        self.training_rewards, self.render_fps = np.zeros_like(self.rewards), family.render_fps
         # The leaves of the package's state. They live here, where a row is cheap to replace.
         self._leaves = [np.zeros((size, *leaf.shape), leaf.dtype) for leaf in self._program.leaves]
         self._state = np.zeros((size, self.spec.state_size), np.float32)

@@ -16,6 +16,8 @@ Teams = dict[str, list[str]]
 class Family:
     """One of the package's envs. All but `teams` and `draw` is traced by JAX, for one copy."""
 
+    render_fps = 10
+
     def __init__(self, env: Any) -> None:
         self.env, self.agents = env, list(env.agents)
 
@@ -102,6 +104,9 @@ class SmaxDuel(Smax):
 
 
 class Overcooked(Family):
+    # Any faster, and one tap of a person's would both pick a thing up and put it down.
+    render_fps = 6
+
     def draw(self, state: Any) -> np.ndarray:
         from jaxmarl.viz.overcooked_visualizer import OvercookedVisualizer
 
@@ -113,6 +118,8 @@ class Overcooked(Family):
 
 
 class OvercookedV2(Family):
+    render_fps = Overcooked.render_fps
+
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         from jaxmarl.viz.overcooked_v2_visualizer import OvercookedV2Visualizer

@@ -39,6 +39,23 @@ class Mlp(nn.Module):
         return fast.dense(x.flatten(1), list(self.layers), self.activations)
 
 
+class LayerNormed(nn.Module):
+    """An encoder with layer normalisation: before each of an `Mlp`'s activations, or else last."""
+
+    def __init__(self, encoder: Any) -> None:
+        super().__init__()
+        self.encoder, self.size = encoder, encoder.size
+
+    def forward(self, x: Tensor) -> Tensor:
+        if type(mlp := self.encoder) is not Mlp:
+            return nn.functional.layer_norm(self.encoder(x), (self.size,))
+        x = x.flatten(1)
+        for layer, name in zip(mlp.layers, mlp.activations, strict=True):
+            x = fast.dense(x, [layer], [None])
+            x = fast.ACTIVATIONS[name](nn.functional.layer_norm(x, x.shape[-1:]))
+        return x
+
+
 class Cnn(nn.Module):
     """Convolutions given as (channels, kernel, stride), then one dense layer."""
 

@@ -12,7 +12,7 @@ from marl.kernels.layers import Linear, dense
 from marl.models.bodies import Body, Inputs, TeamCritic, encoder_for
 from marl.models.communication import ActionDecoder, TransformerEncoder
 from marl.models.distributions import Categorical, Distribution, Gaussian, Mixed, mask, normal
-from marl.models.encoders import orthogonal
+from marl.models.encoders import LayerNormed, orthogonal
 from marl.models.normalizer import RewardUnit, ValueNormalizer, normalizer_for
 from marl.models.spec import PolicySpec
 
@@ -48,7 +48,8 @@ class Policy(nn.Module):
         if spec.unitless and spec.previous_size:
             self.normalizers["previous"] = RewardUnit()
         self.memory_size = 0
-        self.actor = self._body(encoder_for(self._plugin, self._settings, spec.observation))
+        encoder = encoder_for(self._plugin, self._settings, spec.observation)
+        self.actor = self._body(LayerNormed(encoder) if spec.layer_norm else encoder)
         outputs = spec.action_width
         self.decoder = None
         if spec.transformer is not None:
@@ -81,6 +82,8 @@ class Policy(nn.Module):
         for name, normalizer in self.normalizers.items():
             if name in inputs:
                 ready[name] = normalizer(inputs[name])
+        if self.policy_spec.model.previous == "action" and "previous" in ready:
+            ready["previous"] = nn.functional.pad(ready["previous"][:, :-1], (0, 1))
         return ready
 
     def floats(self, inputs: Inputs, name: str) -> Tensor:

@@ -36,8 +36,9 @@ class ModelConfig:
     agent_id: bool | Literal["auto"] = "auto"
     """Tell a shared policy which of its agents it is. auto: unless the game's plugin, the model
     or the algorithm treats agents as interchangeable."""
-    previous: bool = False
-    """Feed a recurrent model its previous action and reward."""
+    previous: bool | Literal["action"] = False
+    """Feed a recurrent model its previous action and reward. action: only the action, as most
+    benchmarks hide the reward from an agent that plays."""
     share_encoder: bool | None = None
     """The value head reads the actor's features. By default, for images and boards."""
     channels_first: bool | None = None
@@ -164,6 +165,7 @@ class PolicySpec:
             and how many there are. Otherwise an identity is the agent's place in `agents`.
         unitless: An action with one finite bound is measured from that bound, and the previous
             reward by the largest that was seen.
+        layer_norm: The actor's encoder is `LayerNormed`.
     """
 
     agents: dict[str, AgentSpaces]
@@ -182,6 +184,7 @@ class PolicySpec:
     identities: tuple[int, ...] = ()
     identity_count: Annotated[int, Range(0, 2**26)] = 0
     unitless: bool = field(kw_only=True)
+    layer_norm: bool = False
 
     def __deepcopy__(self, memo: Any) -> "PolicySpec":
         # RLlib copies its config in every iteration, and nothing here changes.

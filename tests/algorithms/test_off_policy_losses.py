@@ -22,6 +22,9 @@ class Unlucky:
     def integers(self, high, size):
         return np.arange(high)
 
+    def permutation(self, count):
+        return np.arange(count)[::-1]
+
     def standard_normal(self, shape, dtype):
         return np.full(shape, NOISE, dtype)
 
@@ -33,6 +36,7 @@ def after_play(*words):
     settings = [
         f"algorithm.gamma={GAMMA}",
         "algorithm.warmup_env_steps=1000",
+        "algorithm.updates=1",
         "model.agent_id=false",
     ]
     with started(*game, *settings, "algorithm.num_envs=4", "algorithm.reward_scale=1", *words) as (
@@ -51,12 +55,14 @@ def after_play(*words):
                 if name != "previous":
                     normalizer.mean.fill_(0.5)
                     normalizer.variance.fill_(4 if name == "state" else 0.25)
+        # Now and then an agent joins a team that is gone, for which a new run would stop.
+        learner.run_spec.game.faults.tolerant = True
         sampler = sampler_for(learner.run_spec, start, policies=learner.policies)
         Comings.diary.clear()
         for _ in range(3):
             learner.learn(sampler.sample(ROLLOUT).rollouts, 0)
         learner.rng = Unlucky()
-        batches = {name: learner.draw(name) for name in learner.buffers}
+        batches = next(learner.batches(list(learner.buffers)))
         with torch.no_grad():
             yield learner, batches
 
@@ -94,24 +100,23 @@ def mixed(mixer, values, state):
     return float(hidden @ w2 + mixer.output_bias(first[2].relu()))
 
 
-def moves_in_target(learner, step, agents):
-    """A target's moves end with the lives of its agents, with the rollout, or after `n_step`."""
+def moves_ahead(step, agents):
+    """They end when all its agents are gone or one is cut short, and not with an iteration."""
     steps = step["episode"][step["time"] :]
     moves = steps[:1]
-    for following in steps[1 : learner.settings.n_step]:
-        last = moves[-1]
-        cut = [a for a in agents if a in last["after"] and a not in following["before"]]
-        if cut or not set(agents) & set(following["before"]) or following["clock"] % ROLLOUT == 0:
+    for following in steps[1:]:
+        cut = [a for a in agents if a in moves[-1]["after"] and a not in following["before"]]
+        if cut or not set(agents) & set(following["before"]):
             break
         moves.append(following)
     return moves
 
 
 def q_error(learner, step, agents, group, double):
-    moves = moves_in_target(learner, step, agents)
-    last = moves[-1]
+    settings, moves = learner.settings, moves_ahead(step, agents)
+    mixes = learner.run_spec.sampling.name == "qmix" and len(agents) > 1
 
-    def best(agent):
+    def best(agent, last):
         life = last["after"][agent]
         judged = outputs(learner.targets, agent, life)
         preferred = outputs(learner.policies, agent, life) if double else judged
@@ -126,15 +131,21 @@ def q_error(learner, step, agents, group, double):
         total = sum(move["rewards"].get(agent, 0) for agent in agents)
         return total if learner.run_spec.config.env.reward == "team_sum" else total / len(agents)
 
-    now = [chosen(agent) if agent in step["before"] else 0.0 for agent in agents]
-    later = [best(agent) if agent in last["after"] else 0.0 for agent in agents]
-    value, future = sum(now), sum(later)
-    if learner.run_spec.sampling.name == "qmix" and len(agents) > 1:
-        value = mixed(learner.mixers[group], now, step["state"])
-        if set(agents) & set(last["after"]):
+    def n_step_return(n):
+        last = moves[n - 1]
+        later = [best(agent, last) if agent in last["after"] else 0.0 for agent in agents]
+        future = sum(later)
+        if mixes and set(agents) & set(last["after"]):
             future = mixed(learner.target_mixers[group], later, last["next_state"])
-    paid = sum(GAMMA**k * reward(move) for k, move in enumerate(moves))
-    return (value - learner.settings.reward_scale * paid - GAMMA ** len(moves) * future) ** 2
+        paid = sum(GAMMA**k * reward(move) for k, move in enumerate(moves[:n]))
+        return settings.reward_scale * paid + GAMMA**n * future
+
+    now = [chosen(agent) if agent in step["before"] else 0.0 for agent in agents]
+    value = mixed(learner.mixers[group], now, step["state"]) if mixes else sum(now)
+    lam, lengths = settings.td_lambda, range(min(settings.n_step, len(moves)), len(moves) + 1)
+    weights = [(1 - lam) * lam**k for k in range(len(lengths) - 1)] + [lam ** (len(lengths) - 1)]
+    target = sum(w * n_step_return(n) for w, n in zip(weights, lengths, strict=True) if w)
+    return (value - target) ** 2
 
 
 @pytest.mark.parametrize(
@@ -147,8 +158,9 @@ def q_error(learner, step, agents, group, double):
         ("algorithm=vdn", "env.reward=team_sum"),
         ("algorithm=qmix",),
         ("algorithm=iql", "algorithm.n_step=3", "algorithm.reward_scale=2"),
-        ("algorithm=qmix", "algorithm.n_step=3"),
-        ("algorithm=qmix", "algorithm.n_step=3", "model=gru", *RECURRENT[:2]),
+        ("algorithm=qmix", "algorithm.td_lambda=0.6"),
+        ("algorithm=vdn", "algorithm.td_lambda=0.6", "algorithm.n_step=2"),
+        ("algorithm=qmix", "algorithm.td_lambda=0.6", "model=gru", *RECURRENT[:2]),
         ("algorithm=qmix", "model=lstm", *RECURRENT),
     ],
     ids=" ".join,
@@ -174,6 +186,7 @@ def test_the_q_losses(words):
         left and left <= set(s["joining"]) and set(s["before"]) - {"c_0"} for left, s in ours
     )
     assert any(not step["after"] for step in Comings.diary)
+    assert any(step["time"] and step["clock"] % ROLLOUT == 0 for step in Comings.diary)
 
 
 def decide(learner, agent, life, next_step):

@@ -22,6 +22,7 @@ LAYOUT = {
     "ahead": ((), "int32"),
 }
 SPREAD = ("env=simple_spread", "algorithm.updates=3")
+NO_UPDATES = ("algorithm.warmup_env_steps=10000",)
 
 
 def filled(capacity, lengths, sequence_length):
@@ -49,14 +50,49 @@ def test_the_newest_rows_are_kept_with_their_outcomes_whatever_the_capacity(firs
     assert held(buffer) == list(range(count))[-first:]
     assert held(restored) == held(buffer)[-second:]
     for one in (buffer, restored):
-        rows, real = one.draw(50, 3, np.random.default_rng(0))
+        rows, real = one.draw(50, np.random.default_rng(0))
         assert (np.diff(one.columns["id"][rows], axis=0)[real] == 1).all()
         assert one.columns["moved"][rows[:-1][real]].all()
 
 
+@given(st.integers(12, 30), st.lists(st.integers(1, 11), min_size=1, max_size=9))
+def test_each_move_stays_in_one_sequence_as_the_oldest_go(capacity, lengths):
+    buffer, _ = filled(capacity, lengths, 5)
+    rows, real = buffer.sequences(buffer.starts)
+    assert sorted(rows[:-1][real]) == np.flatnonzero(buffer.columns["moved"]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("game", "length", "found"),
+    [
+        ("Recall", 32, {3}),
+        ("Recall", 2, {1, 2}),
+        ("Survival env.kwargs.length=7", 32, None),
+    ],
+)
+def test_sequences_run_on_from_one_iteration_to_the_next(game, length, found):
+    words = f"env.factory=tiny_games:{game} algorithm.sequence_length={length}".split()
+    with started(*words, "algorithm=iql", "model=gru", *NO_UPDATES) as (_, learner, start):
+        sampler = sampler_for(learner.run_spec, start)
+        for steps in (1, 1, 2, 1, 4):
+            learner.learn(sampler.sample(steps).rollouts, 0)
+        buffer = learner.buffers["a"]
+        assert found in (None, set(buffer.sequences(buffer.starts)[1].sum(0)))
+        assert buffer.columns["a/memory"][buffer.starts].any() == (length == 2)
+
+
+def test_no_sequence_runs_on_into_a_restarted_runners_games():
+    with started(*SPREAD, "algorithm=vdn", "algorithm.td_lambda=0.5", *NO_UPDATES) as found:
+        _, learner, start = found
+        for seed in (0, 1):
+            learner.learn(sampler_for(learner.run_spec, start, seed).sample(4).rollouts, 0)
+        buffer = learner.buffers["agent"]
+        assert buffer.sequences(buffer.starts)[1].shape == (4, 16)
+
+
 def test_every_move_is_as_likely_as_any_other_and_a_batch_has_its_size():
     buffer, _ = filled(100, [1, 7, 2, 10], 4)
-    rows, real = buffer.draw(100_000, 4, np.random.default_rng(0))
+    rows, real = buffer.draw(100_000, np.random.default_rng(0))
     counts = np.bincount(rows[:-1][real], minlength=100)[buffer.columns["moved"]]
     assert counts == pytest.approx([100_000 / 20] * 20, rel=0.05)
 

@@ -59,12 +59,12 @@ def test_iql_values_an_exit_by_what_the_team_goes_on_to_earn(heir, words):
             algorithm.train()
         saved = learner.replay_state()
         for _ in ("as it is", "as a resumed run has it"):
-            batch = learner.draw("a")
-            exits = (batch.present > batch.next_present)[:, 0] & (batch.discount == 0.5)
+            batch = next(learner.batches(["a"]))["a"]
+            exits = (batch.present > batch.next_present)[:, 0]
             assert exits.any()
-            targets = learner.evaluate(batch).target[exits]
+            targets = batch.target[exits] / float(batch.scale[0])
             assert targets.min() > 1.8 and float(targets.median()) == pytest.approx(2, abs=0.15)
-            learner.make_buffers(learner.groups, learner.settings.n_step)
+            learner.make_buffers(learner.groups)
             learner.load_replay_state(saved)
 
 

@@ -28,8 +28,8 @@ class LearnerWithHeirs(ReplayLearner):
     settings: QSettings
     targets: dict[str, Policy]
 
-    def make_buffers(self, groups: Mapping[str, ReplayGroup], n_step: int = 1) -> None:
-        super().make_buffers(groups, n_step)
+    def make_buffers(self, groups: Mapping[str, ReplayGroup], look_ahead: int = 1) -> None:
+        super().make_buffers(groups, look_ahead)
         self._apart = {name: self.buffers[name] for name, one in groups.items() if one.per_agent}
         # By the leaver's policy and the heir's: the heir's inputs, and the move's "number" among
         # all the rows that were written to its buffer, in rising order.
@@ -53,10 +53,10 @@ class LearnerWithHeirs(ReplayLearner):
 
     def heirs_values(self, batch: ReplayBatch) -> Tensor:
         """[N]: the heir's target value where a move is followed by an exit, or else 0."""
-        buffer, result = self._apart[batch.name], torch.zeros_like(batch.discount)
+        buffer, result = self._apart[batch.name], torch.zeros(batch.size, device=self.device)
         for (name, heir), table in self._heirs.items():
             if name == batch.name and len(table["number"]):
-                numbers = buffer.numbers(batch.last_rows)
+                numbers = buffer.numbers(batch.moves)
                 places = np.searchsorted(table["number"], numbers).clip(
                     max=len(table["number"]) - 1
                 )

@@ -1,20 +1,27 @@
 """Q-learning for each agent (IQL), or for each team through a sum (VDN) or a mixer (QMIX)."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from marl.algorithms import speed
 from marl.algorithms.learner import linear
 from marl.algorithms.q_learning.heirs import LearnerWithHeirs
 from marl.algorithms.q_learning.mixer import Mixer, mixers_for
 from marl.algorithms.q_learning.settings import QMIXSettings, QSettings
 from marl.algorithms.replay.batch import ReplayBatch
+from marl.algorithms.replay.buffer import Sequences
 from marl.algorithms.replay.group import by_policy, by_team
 from marl.algorithms.replay.learner import mean_terms
-from marl.algorithms.replay.losses import greedy_values, move_weights, td_loss, td_target
+from marl.algorithms.replay.losses import greedy_values, move_weights, td_loss, td_returns
+
+# A round has at most so many gradient steps, and their `tau`s add up to at most so much.
+ROUND_STEPS, ROUND_TAU = 64, 0.5
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,10 @@ class IQLLearner(LearnerWithHeirs):
     VDN and QMIX differ only in replaying a team's agents together, and in how they make Q_tot of
     their values. All three minimise (Rashid et al. 2018, equation 6)
 
-        L = (Q_tot(o, u, s) - y_tot)^2,  y_tot = r + gamma * max_u' Q_tot_target(o', u', s')
+        L = (Q_tot(o, u, s) - y_tot)^2,  y_tot = r + gamma * V'
+        V' = max_u' Q_tot_target(o', u', s')
+
+    With `td_lambda` or `n_step`, y_tot looks further ahead, as `td_returns` says.
 
     A subclass extends `loss`.
     """
@@ -49,7 +59,10 @@ class IQLLearner(LearnerWithHeirs):
     make_groups = staticmethod(by_policy)
 
     def prepare(self) -> None:
-        self.make_buffers(self.make_groups(self.run_spec), self.settings.n_step)
+        settings = self.settings
+        looks_ahead = settings.td_lambda > 0 or settings.n_step > 1
+        length = max(settings.sequence_length, settings.n_step) if looks_ahead else 1
+        self.make_buffers(self.make_groups(self.run_spec), length)
         self.mixers = {
             name: self.keep(f"mixer/{name}", one) for name, one in self.make_mixers().items()
         }
@@ -74,6 +87,30 @@ class IQLLearner(LearnerWithHeirs):
         passed = progress / settings.exploration_fraction
         return linear(settings.epsilon_start, settings.epsilon_end, passed)
 
+    def batches(self, names: Sequence[str]) -> Iterator[dict[str, ReplayBatch]]:
+        """Drawn in rounds, in each of which the target networks stand still."""
+        settings = self.settings
+        longest = max(1, min(ROUND_STEPS, int(ROUND_TAU / settings.tau)))
+        rounds = math.ceil(settings.updates / longest)
+        for steps in map(len, np.array_split(range(settings.updates), rounds)):
+            drawn = {
+                name: self.buffers[name].draw(steps * self.moves_in_batch(name), self.rng, steps)
+                for name in names
+            }
+            yield from self.round(drawn, steps)
+            self.follow(steps)
+
+    def round(self, drawn: Mapping[str, Sequences], steps: int) -> Iterator[dict[str, ReplayBatch]]:
+        """Each group's sequences with their targets, dealt out to so many gradient steps.
+
+        The targets of a round are computed at once (Daley and Amato 2019). That is faster, and
+        without memory a batch can then hold moves from as many sequences as it likes.
+        """
+        with torch.no_grad(), self.evaluating():
+            dealt = {name: self._deal(name, *sequences, steps) for name, sequences in drawn.items()}
+        while any(dealt.values()):
+            yield {name: batches.pop() for name, batches in dealt.items() if batches}
+
     def gradient_step(self, batches: Mapping[str, ReplayBatch], lr: float) -> dict[str, Tensor]:
         """Descend the mean of `loss` over each batch, for what `evaluate` finds."""
         metrics: dict[str, Tensor] = {}
@@ -81,40 +118,78 @@ class IQLLearner(LearnerWithHeirs):
             output, weights = self.evaluate(batch), move_weights(batch.present)
             terms = mean_terms(name, self.loss(batch, output), weights)
             reduce(torch.add, terms.values()).backward()
-            metrics |= terms | {f"{name}/value": torch.dot(output.value.detach(), weights)}
+            value = torch.dot(output.value.detach(), weights) / float(batch.scale[0])
+            metrics |= terms | {f"{name}/value": value}
         for name, optimizer in self.optimizers.items():
             metrics[f"{name}_grad_norm"] = optimizer.step(lr, self.settings.max_grad_norm)
         return metrics
 
     def evaluate(self, batch: ReplayBatch) -> QOutput:
-        """Q_tot and y_tot. Mixing is monotonic, so the maximum is taken for each agent alone."""
-        q_values, chosen, greedy = {}, [], []
+        """Q_tot of the moves that were made."""
+        q_values, chosen = {}, []
         for name, actions in batch.actions.items():
-            target_q = batch.next_outputs(name, self.targets[name])
-            if self.settings.double_q:
-                q, preferences = batch.both_outputs(name, self.policies[name])
-            else:
-                q, preferences = batch.outputs(name, self.policies[name]), target_q
+            q = batch.outputs(name, self.policies[name])
             q_values[name] = q.unflatten(0, (batch.size, -1))
             chosen.append(q.gather(1, actions))
-            greedy.append(greedy_values(target_q, preferences, batch.next_legal(name)))
-        q_chosen = batch.by_agent(chosen) * batch.present
+        q_chosen, mixer = batch.by_agent(chosen) * batch.present, self.mixers.get(batch.name)
+        q_tot = q_chosen.sum(1) if mixer is None else mixer(q_chosen, batch.state)
+        return QOutput(q_values, q_chosen, q_tot, batch.target)
+
+    def future(self, batch: ReplayBatch) -> Tensor:
+        """[N]: V' for each move. Mixing is monotonic, so each agent takes its maximum alone."""
+        greedy = []
+        for name in self.groups[batch.name].places:
+            values = preferences = batch.next_outputs(name, self.targets[name])
+            if self.settings.double_q:
+                preferences = batch.next_outputs(name, self.policies[name])
+            greedy.append(greedy_values(values, preferences, batch.next_legal(name)))
         q_next = batch.by_agent(greedy) * batch.next_present
-        if batch.name in self.mixers:
-            q_tot = self.mixers[batch.name](q_chosen, batch.state)
-            q_tot_next = self.target_mixers[batch.name](q_next, batch.next_state)
-        else:
-            q_tot, q_tot_next = q_chosen.sum(1), q_next.sum(1)
-        # The mean over all the agents, present or not, adds up to the team's return.
-        reward, goes_on = batch.rewards.mean(1), batch.next_present.amax(1)
-        y_tot = td_target(reward, batch.discount, q_tot_next, goes_on)
+        if (mixer := self.target_mixers.get(batch.name)) is not None:
+            return mixer(q_next, batch.next_state) * batch.next_present.amax(1)
         if self.groups[batch.name].per_agent and self.run_spec.shares_rewards:
-            y_tot = y_tot + batch.discount * self.heirs_values(batch)
-        return QOutput(q_values, q_chosen, q_tot, y_tot)
+            return q_next.sum(1) + self.heirs_values(batch)
+        return q_next.sum(1)
 
     def loss(self, batch: ReplayBatch, output: QOutput) -> dict[str, Tensor]:
         """The loss as named terms, [N] each, which are added up and logged."""
         return {"value_loss": td_loss(output.value, output.target)}
+
+    def _deal(self, name: str, rows: np.ndarray, real: np.ndarray, steps: int) -> list[ReplayBatch]:
+        """Up to `steps` batches, which hold each of the moves once."""
+        settings, group = self.settings, self.groups[name]
+        # What is shuffled, and its moves' places in `real`: a sequence, or without memory a move.
+        cells = np.arange(real.size).reshape(real.shape)
+        if self.recurrent:
+            unit_rows, unit_real = rows, real
+        else:
+            cells = cells[real][None]
+            unit_rows, unit_real = np.stack([rows[:-1][real], rows[1:][real]]), real[real][None]
+
+        def parts(units: np.ndarray, count: int) -> Iterator[tuple[ReplayBatch, np.ndarray]]:
+            for part in np.array_split(units, min(count, len(units))):
+                batch = self.batch(name, unit_rows[:, part], unit_real[:, part])
+                yield batch, cells[:, part].ravel()[: batch.size]
+
+        rewards, futures = np.zeros((2, real.size), np.float32)
+        most = min(speed.block_rows(self.policies[policy]) for policy in group.places)
+        blocks = math.ceil(cells.size * (1 if group.per_agent else len(group.agents)) / most)
+        for batch, own in parts(np.arange(cells.shape[1]), min(blocks, steps)):
+            # The mean over all the agents, present or not, adds up to the team's return.
+            rewards[own] = batch.rewards.mean(1).cpu().numpy()
+            futures[own] = self.future(batch).cpu().numpy()
+        returns = td_returns(
+            rewards.reshape(real.shape),
+            futures.reshape(real.shape),
+            real,
+            settings.gamma,
+            settings.td_lambda,
+            settings.n_step,
+        )
+        batches = []
+        for batch, own in parts(self.rng.permutation(cells.shape[1]), steps):
+            batch.target = self.tensor(returns.take(own))
+            batches.append(batch)
+        return batches
 
 
 class VDNLearner(IQLLearner):

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from marl.algorithms.replay.state_encoder import state_encoder
+from marl.kernels.layers import Linear
 from marl.models.spec import PolicySpec
 from marl.run_spec import RunSpec
 
@@ -20,10 +21,10 @@ class Mixer(nn.Module):
         self.encoder, size = state_encoder(policy_spec)
         # The four hypernetworks' first layers are one product. Checkpoints hold these names.
         self._widths = [hypernetwork, hypernetwork, width, width]
-        self.first = nn.Linear(size, sum(self._widths))
-        self.input_weights = nn.Linear(hypernetwork, agents * width)
-        self.output_weights = nn.Linear(hypernetwork, width)
-        self.output_bias = nn.Linear(width, 1)
+        self.first = Linear(size, sum(self._widths))
+        self.input_weights = Linear(hypernetwork, agents * width)
+        self.output_weights = Linear(hypernetwork, width)
+        self.output_bias = Linear(width, 1)
 
     def forward(self, q: Tensor, state: Tensor) -> Tensor:
         """Q_tot [N] from the agents' values [N, n]."""

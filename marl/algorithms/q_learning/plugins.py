@@ -5,7 +5,7 @@ from functools import partial
 from pkgutil import resolve_name
 
 from marl.algorithms.plugin import AlgorithmPlugin
-from marl.algorithms.q_learning.settings import QMIXSettings, QSettings
+from marl.algorithms.q_learning.settings import PQNSettings, QMIXSettings, QSettings
 from marl.algorithms.replay.group import by_policy, by_team
 from marl.algorithms.replay.settings import FAMILY
 from marl.algorithms.replay.sizes import check_replay, count_parameters
@@ -32,6 +32,10 @@ def _one_choice_together(game: GameSpec, agents: tuple[str, ...]) -> str | None:
 
 def _check_mixing(run_spec: RunSpec, mixer_parameters: int = 0) -> None:
     check_replay(run_spec, by_team(run_spec).values(), mixer_parameters)
+    _check_teams(run_spec)
+
+
+def _check_teams(run_spec: RunSpec) -> None:
     if alone := [agents[0] for agents in run_spec.teams.values() if len(agents) == 1]:
         notice(
             f"{run_spec.sampling.name} has nobody to mix with {', '.join(alone[:4])}"
@@ -73,4 +77,13 @@ qmix = replace(
     learner=partial(resolve_name, "marl.algorithms.q_learning.learner:QMIXLearner"),
     needs_state=True,
     check=_check_qmix,
+)
+# It samples and passes over its batches as PPO does, so a game's sizes for PPO suit it.
+pqn = replace(
+    vdn,
+    family="ppo",
+    settings=PQNSettings,
+    learner=partial(resolve_name, "marl.algorithms.q_learning.pqn:PQNLearner"),
+    policy=lambda spec, settings: replace(spec, layer_norm=True),
+    check=_check_teams,
 )

@@ -1,34 +1,37 @@
 """Replayed moves as tensors, and the policies' outputs for them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from marl.algorithms.replay.buffer import ReplayBuffer
-from marl.algorithms.replay.losses import n_step_rewards
-from marl.algorithms.replay.settings import ReplaySettings
+from marl.kernels.layers import dense
 from marl.models.policy import Policy
+
+# Of a sequence's rows: its moves, what is next after each of them, and all.
+NOW, NEXT, EVERY = (None, -1), (1, None), (None, None)
+Span = tuple[int | None, int | None]
 
 
 class ReplayBatch:
     """M sequences of L moves of a group of n agents, flat and time first: N is L * M.
 
-    Without memory, L is 1. Inputs are normalised by the statistics of now. What is "next" comes
-    `n_step` moves later, or at the end of the sequence if that is sooner.
+    Without memory, L is 1. Inputs are normalised by the statistics of now. Each tensor is read from
+    the buffer when it is first asked for, so a batch does not outlast its iteration.
 
     Attributes:
         name: The group's: a policy's for IQL, a team's for VDN and QMIX, and otherwise "all".
         size: N.
-        present: [N, n], 1 for an agent that moved and otherwise 0. Padding is 0 throughout.
-        next_present: [N, n], 1 for an agent that is still there next.
-        rewards: [N, n], the discounted rewards until next, in the unit that is learned in.
-        discount: [N], for the value of what is next.
-        last_rows: [N], where the buffer holds the last move before what is next.
-        actions: For each policy, [N * its members, action_size].
-        state, next_state: [N, ...] as an encoder takes it, if the group sees it.
+        moves: [N], where the buffer holds them.
+        discount: For the value of what is next.
+        scale: [n], what the game's rewards were multiplied by.
+        target: [N], what a Q-learner trains the group's value towards.
     """
+
+    target: Tensor
 
     def __init__(
         self,
@@ -37,100 +40,123 @@ class ReplayBatch:
         rows: np.ndarray,
         real: np.ndarray,
         policies: Mapping[str, Policy],
-        settings: ReplaySettings,
-        n_step: int,
-        reward_scale: float | np.ndarray = 1.0,
+        discount: float,
+        scale: np.ndarray,
     ) -> None:
-        """`rows` and `real` are from `ReplayBuffer.draw`, and `policies` are the group's."""
-        columns, any_policy = buffer.columns, next(iter(policies.values()))
-        paid = columns["rewards"].take(rows[:-1], axis=0) * np.asarray(reward_scale, np.float32)
-        rewards, counts = n_step_rewards(paid, real, n_step, settings.gamma)
-        # For each move, the place in the flat `rows` of what is next.
-        sequences = rows.shape[1]
-        nexts = np.arange(real.size).reshape(real.shape) + counts * sequences
-        last = rows.take(nexts - sequences)
-        goes_on = real & (columns["ahead"].take(last) > 0)
-        if not any_policy.memory_size:
-            rows, nexts = np.stack([rows[0], rows.take(nexts[0])]), np.arange(sequences) + sequences
-            real, goes_on, rewards, counts = real[:1], goes_on[:1], rewards[:1], counts[:1]
-        moves, self.last_rows = rows[:-1].ravel(), last[: len(real)].ravel()
-        self.name, self.size, self._rows = name, len(moves), rows.size
+        """`rows` and `real` are from `ReplayBuffer.sequences`, and `policies` are the group's."""
+        self.name, self.size, self.moves = name, real.size, rows[:-1].ravel()
+        self.discount, self.scale = discount, scale
+        self._columns, self._rows, self._real = buffer.columns, rows, real.reshape(-1, 1)
+        self._policies, self._any = policies, next(iter(policies.values()))
+        self._device = self._any.exploration.device
+        self._inputs: dict[tuple[str, Span], dict[str, Tensor]] = {}
 
-        def members(key: str, chosen: np.ndarray) -> np.ndarray:
-            found = columns[key].take(chosen.ravel(), axis=0)
-            return found.reshape(-1, *found.shape[2:])
+    @cached_property
+    def present(self) -> Tensor:
+        """[N, n], 1 for an agent that moved and otherwise 0. Padding is 0 throughout."""
+        return self._tensor((self._take("present") & self._real).astype(np.float32))
 
-        present = columns["present"].take(rows, axis=0)
-        later = present.reshape(rows.size, -1).take(nexts.ravel(), axis=0)
-        shared = any_policy.tensors(
-            {
-                "present": (present[:-1] & real[:, :, None]).reshape(later.shape),
-                "later": later & goes_on.reshape(-1, 1),
-                "rewards": rewards.reshape(later.shape),
-                "discount": settings.gamma ** counts.ravel(),
-                "nexts": nexts.ravel(),
-            }
-        )
-        self.present, self.next_present = shared["present"].float(), shared["later"].float()
-        self.rewards, self.discount = shared["rewards"], shared["discount"].float()
-        self._nexts = shared["nexts"] if len(real) > 1 and n_step > 1 else slice(sequences, None)
-        if "state" in columns:
-            raw = any_policy.tensors({"state": columns["state"].take(rows.ravel(), axis=0)})
-            states = any_policy.floats(any_policy.normalize(raw), "state")
-            self.state, self.next_state = states[: self.size], self._next(states)
+    @cached_property
+    def next_present(self) -> Tensor:
+        """[N, n], 1 for an agent that is still there next."""
+        goes_on = self._real & (self._take("ahead") > 0)[:, None]
+        return self._tensor((self._take("present", NEXT) & goes_on).astype(np.float32))
 
-        self.actions: dict[str, Tensor] = {}
-        self._inputs: dict[str, dict[str, Tensor]] = {}
-        own = slice(0)
-        for name, policy in policies.items():
-            own = slice(own.stop, own.stop + columns[f"{name}/action"].shape[1])
-            arrays = {"action": members(f"{name}/action", moves)}
-            for key in ("observation", "legal", "previous"):
-                if f"{name}/{key}" in columns:
-                    arrays[key] = members(f"{name}/{key}", rows)
-            if policy.memory_size:
-                # The first step starts from the memory that it was played with.
-                first = np.zeros_like(present)
-                first[1:] = ~columns["survives"].take(rows[:-1], axis=0)
-                arrays["memory"] = members(f"{name}/memory", rows[0])
-                arrays["acted"] = present[:, :, own].reshape(len(rows), -1)
-                arrays["first"] = (first & present)[:, :, own].reshape(len(rows), -1)
-            self._inputs[name] = policy.normalize(policy.tensors(arrays))
-            actions = self._inputs[name].pop("action")
-            self.actions[name] = actions.long() if policy.policy_spec.choices else actions
+    @cached_property
+    def rewards(self) -> Tensor:
+        """[N, n], in the unit that is learned in."""
+        return self._tensor(self._take("rewards") * self.scale)
+
+    @cached_property
+    def actions(self) -> dict[str, Tensor]:
+        """For each policy, [N * its members, action_size]."""
+        return {
+            name: self._tensor(
+                self._members(name, "action").astype(
+                    np.int64 if policy.policy_spec.choices else np.float32
+                )
+            )
+            for name, policy in self._policies.items()
+        }
+
+    @cached_property
+    def state(self) -> Tensor:
+        """[N, ...] as an encoder takes it, if the group sees it."""
+        return self._state(NOW)
+
+    @cached_property
+    def next_state(self) -> Tensor:
+        return self._state(NEXT)
+
+    def column(self, key: str) -> Tensor:
+        """[N, ...]: one of the buffer's columns, as it was stored."""
+        return self._tensor(self._take(key))
+
+    def legal(self, name: str) -> Tensor | None:
+        """Bool [N * members, actions] for the policy `name`, or None if all are."""
+        return self._legal(name, NOW)
+
+    def next_legal(self, name: str) -> Tensor | None:
+        return self._legal(name, NEXT)
 
     def outputs(self, name: str, network: Policy) -> Tensor:
         """The action head's outputs [N * members, _] for the policy `name`, or a copy of it."""
-        return self._run(name, network, lambda every: every[: len(self.actions[name])])
+        return self._run(name, network, NOW)
 
     @torch.no_grad()
     def next_outputs(self, name: str, network: Policy) -> Tensor:
         """The same for what is next."""
-        return self._run(name, network, self._next)
-
-    def both_outputs(self, name: str, network: Policy) -> tuple[Tensor, Tensor]:
-        """`outputs` and `next_outputs`, which a recurrent model gives in one pass."""
         if not network.memory_size:
-            return self.outputs(name, network), self.next_outputs(name, network)
-        every = self._run(name, network, lambda every: every)
-        return every[: len(self.actions[name])], self._next(every.detach())
-
-    def next_legal(self, name: str) -> Tensor | None:
-        legal = self._inputs[name].get("legal")
-        return None if legal is None else self._next(legal)
+            return self._run(name, network, NEXT)
+        return self._run(name, network, EVERY).unflatten(0, (len(self._rows), -1))[1:].flatten(0, 1)
 
     def by_agent(self, parts: list[Tensor]) -> Tensor:
         """Each policy's [N * members, k] side by side, as [N, the sum of members * k]."""
         rows = [part.reshape(self.size, -1) for part in parts]
         return rows[0] if len(rows) == 1 else torch.cat(rows, dim=1)
 
-    def _next(self, every: Tensor) -> Tensor:
-        return every.unflatten(0, (self._rows, -1))[self._nexts].flatten(0, 1)
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
 
-    def _run(self, name: str, network: Policy, select: Callable[[Tensor], Tensor]) -> Tensor:
-        inputs = self._inputs[name]
-        if network.memory_size:
-            features = select(network.actor_features(inputs)[0])
-        else:
-            features = network.actor_features({"observation": select(inputs["observation"])})[0]
-        return network.action_head(features)
+    def _take(self, key: str, span: Span = NOW) -> np.ndarray:
+        return self._columns[key].take(self._rows[slice(*span)].ravel(), axis=0)
+
+    def _members(self, name: str, key: str, span: Span = NOW) -> np.ndarray:
+        found = self._take(f"{name}/{key}", span)
+        return found.reshape(-1, *found.shape[2:])
+
+    def _state(self, span: Span) -> Tensor:
+        raw = {"state": self._tensor(self._take("state", span))}
+        return self._any.floats(self._any.normalize(raw), "state")
+
+    def _legal(self, name: str, span: Span) -> Tensor | None:
+        if f"{name}/legal" not in self._columns:
+            return None
+        legal = self._members(name, "legal", span)
+        return None if legal.all() else self._tensor(legal)
+
+    def _run(self, name: str, network: Policy, span: Span) -> Tensor:
+        if (name, span) not in self._inputs:
+            arrays = {key: self._tensor(one) for key, one in self._arrays(name, span).items()}
+            self._inputs[name, span] = self._policies[name].normalize(arrays)
+        inputs, (layers, activations) = self._inputs[name, span], network.actor.dense_layers()
+        if not layers:
+            return network.action_head(network.actor_features(inputs)[0])
+        seen = network.floats(inputs, "observation").flatten(1)
+        return dense(seen, [*layers, network.action_head], [*activations, None])
+
+    def _arrays(self, name: str, span: Span) -> dict[str, np.ndarray]:
+        keys = [key for key in ("observation", "previous") if f"{name}/{key}" in self._columns]
+        arrays = {key: self._members(name, key, span) for key in keys}
+        if self._policies[name].memory_size:
+            counts = {one: self._columns[f"{one}/action"].shape[1] for one in self._policies}
+            start = sum(list(counts.values())[: list(counts).index(name)])
+            own, rows = slice(start, start + counts[name]), self._rows[slice(*span)]
+            present = self._columns["present"].take(rows, axis=0)[:, :, own]
+            first = np.zeros_like(present)
+            first[1:] = ~self._columns["survives"].take(rows[:-1], axis=0)[:, :, own]
+            # The first step starts from the memory that it was played with.
+            arrays["memory"] = self._members(name, "memory", (None, 1))
+            arrays["acted"] = present.reshape(len(rows), -1)
+            arrays["first"] = (first & present).reshape(len(rows), -1)
+        return arrays

@@ -7,6 +7,10 @@ import numpy as np
 from marl.algorithms.replay.group import Layout
 from marl.rollouts.rollout import Columns
 
+# The rows [L + 1, M] of M sequences, each move followed by its outcome, and which of the first L
+# are moves. After its end, a sequence repeats its last row.
+Sequences = tuple[np.ndarray, np.ndarray]
+
 
 class ReplayBuffer:
     """One group's past moves, of which the oldest go first.
@@ -14,7 +18,9 @@ class ReplayBuffer:
     An outcome is newer than its move, so it is never lost before it.
 
     Attributes:
-        columns: [capacity, ...] each, as `rows_of` gives them.
+        columns: [capacity, ...] each, as `rows_of` gives them. A sequence runs from a row that
+            "starts" one to the next such row, and each move is in one sequence.
+        starts: Those rows.
         moves: How many of the rows hold a move.
         written: How many rows it has been given, those that are gone included.
     """
@@ -24,41 +30,46 @@ class ReplayBuffer:
         self.columns = {
             key: np.zeros((capacity, *shape), dtype) for key, (shape, dtype) in layout.items()
         }
-        self.capacity, self.moves = capacity, 0
-        self.written = 0
-        self._starts = np.zeros(0, int)
+        self.capacity = capacity
+        self.clear()
+
+    def clear(self) -> None:
+        self.starts, self.moves, self.written = np.zeros(0, int), 0, 0
 
     def add(self, rows: Mapping[str, np.ndarray]) -> None:
-        count = min(len(rows["moved"]), self.capacity)
-        places = (self.written + np.arange(count)) % self.capacity
+        count, moved = min(len(rows["moved"]), self.capacity), self.columns["moved"]
+        numbers = self.written + np.arange(count)
+        lost = numbers[numbers >= self.capacity] - self.capacity
+        following = lost + self.columns["ahead"][lost % self.capacity]
+        places = numbers % self.capacity
         for key, column in self.columns.items():
             column[places] = rows[key][len(rows[key]) - count :]
         self.written += count
-        self.moves = int(np.count_nonzero(self.columns["moved"][: self.written]))
-        self._starts = np.flatnonzero(self.columns["starts"][: self.written])
+        # What is left of a sequence that has lost its beginning is a sequence too.
+        rests = following[following >= self.written - self.capacity] % self.capacity
+        self.columns["starts"][rests] = moved[rests]
+        self.moves = int(np.count_nonzero(moved[: self.written]))
+        self.starts = np.flatnonzero(self.columns["starts"][: self.written])
 
     def __bool__(self) -> bool:
-        return len(self._starts) > 0
+        return len(self.starts) > 0
 
-    def draw(
-        self, moves: int, length: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """M sequences of up to `length` moves, which on average hold `moves` moves in all.
+    def draw(self, moves: int, rng: np.random.Generator, least: int = 1) -> Sequences:
+        """At least `least` sequences, which on average hold `moves` moves in all.
 
         Every move is as likely to be drawn as any other.
-
-        Returns:
-            The rows [L + 1, M], each followed by its outcome, and which of the first L are moves.
-            After its end, a sequence repeats its last row.
         """
-        count = max(1, round(moves * len(self._starts) / self.moves))
-        rows = [self._starts[rng.integers(len(self._starts), size=count)]]
-        real = [np.ones(len(rows[0]), bool)]
+        count = max(least, round(moves * len(self.starts) / self.moves))
+        return self.sequences(self.starts[rng.integers(len(self.starts), size=count)])
+
+    def sequences(self, starts: np.ndarray) -> Sequences:
+        """The sequences that start at these rows."""
+        rows, real = [starts], [np.ones(len(starts), bool)]
         while True:
-            ahead = self.columns["ahead"][rows[-1]]
+            ahead = self.columns["ahead"][rows[-1]] * real[-1]
             rows.append((rows[-1] + ahead) % self.capacity)
-            more = (ahead > 0) & self.columns["moved"][rows[-1]]
-            if len(real) == length or not more.any():
+            more = (ahead > 0) & self.columns["moved"][rows[-1]] & ~self.columns["starts"][rows[-1]]
+            if not more.any():
                 return np.stack(rows), np.stack(real)
             real.append(more)
 

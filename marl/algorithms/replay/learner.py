@@ -3,8 +3,8 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from marl.algorithms.replay.buffer import ReplayBuffer
 from marl.algorithms.replay.group import ReplayGroup
 from marl.algorithms.replay.reward_units import RewardUnits
 from marl.algorithms.replay.rows import rows_of
+from marl.algorithms.replay.sequences import Sequencer
 from marl.algorithms.replay.settings import ReplaySettings
 from marl.algorithms.replay.sizes import buffer_size
 from marl.errors import notice
@@ -32,6 +33,10 @@ class ReplayLearner(Learner):
     """A learner that draws its batches from replay, and keeps target networks.
 
     A subclass calls `make_buffers` in `prepare`, and gives `gradient_step` and `exploration`.
+
+    Attributes:
+        recurrent: Its policies have a memory, so they are trained on sequences.
+        scales: For each group, what multiplies its agents' rewards in this iteration.
     """
 
     settings: ReplaySettings
@@ -44,9 +49,10 @@ class ReplayLearner(Learner):
         """The policies' `exploration` when a fraction `progress` of the run has passed."""
         raise NotImplementedError
 
-    def make_buffers(self, groups: Mapping[str, ReplayGroup], n_step: int = 1) -> None:
+    def make_buffers(self, groups: Mapping[str, ReplayGroup], look_ahead: int = 1) -> None:
+        """Without memory, sequences are as long as a target may `look_ahead`."""
         size = buffer_size(self.run_spec, groups.values())
-        self.groups, self._n_step = groups, n_step
+        self.groups = groups
         self.buffers = {
             name: ReplayBuffer(
                 group.layout(self.run_spec), size * group.rows_per_step(self.run_spec)
@@ -56,21 +62,18 @@ class ReplayLearner(Learner):
         self._units: RewardUnits | None = None
         if self.settings.reward_scale == "auto":
             self._units = self.keep("reward_units", RewardUnits(self.run_spec, groups.values()))
-        recurrent = any(policy.memory_size for policy in self.policies.values())
-        self._length = self.settings.sequence_length if recurrent else 1
-        self._drawn_length = self._length if recurrent else n_step
+        self.recurrent = any(policy.memory_size for policy in self.policies.values())
+        length = self.settings.sequence_length if self.recurrent else look_ahead
+        self._sequencers = {name: Sequencer(one, length) for name, one in self.buffers.items()}
         self._collected, self._lost_replay = 0, False
         self._pairs: list[tuple[nn.Module, nn.Module]] = []
-        seen = sum(
+        self._observed = sum(
             len(policy_spec.agents) * math.prod(policy_spec.observation.shape)
             for policy_spec in self.run_spec.policy_specs.values()
         )
-        self._threads = (
-            self.run_spec.threads if seen * self.settings.batch_size > WORTH_THREADS else 1
-        )
 
     def target_of(self, name: str, network: Network) -> Network:
-        """A copy of a network that goes into checkpoints, and follows it after each gradient step:
+        """A copy of a network that goes into checkpoints, and follows it for each gradient step:
 
         theta_target += tau * (theta - theta_target)
         """
@@ -85,14 +88,15 @@ class ReplayLearner(Learner):
         ready = [name for name, buffer in self.buffers.items() if buffer]
         seen: dict[str, list[Tensor]] = defaultdict(list)
         if ready and self._collected >= settings.warmup_env_steps:
-            torch.set_num_threads(self._threads)
-            targets = [value.data for target, _ in self._pairs for value in target.parameters()]
-            sources = [value.data for _, source in self._pairs for value in source.parameters()]
-            for _ in range(settings.updates):
-                batches = {name: self.draw(name) for name in ready}
+            large = self._observed * self.steps_in_batch() > WORTH_THREADS
+            torch.set_num_threads(self.run_spec.threads if large else 1)
+            self._followers = [
+                [value.data for pair in self._pairs for value in pair[side].parameters()]
+                for side in (0, 1)
+            ]
+            for batches in self.batches(ready):
                 for key, value in self.gradient_step(batches, lr).items():
                     seen[key].append(value.detach())
-                torch._foreach_lerp_(targets, sources, settings.tau)
             # A target is never in training mode, so it takes running statistics from its network.
             for target, source in self._pairs:
                 for old, new in zip(target.buffers(), source.buffers(), strict=True):
@@ -104,13 +108,32 @@ class ReplayLearner(Learner):
         moves = {f"{name}/replay_size": float(one.moves) for name, one in self.buffers.items()}
         return metrics | moves | {"lr": lr}
 
+    def batches(self, names: Sequence[str]) -> Iterator[dict[str, ReplayBatch]]:
+        """These groups' batches for each of an iteration's gradient steps, as it comes."""
+        for _ in range(self.settings.updates):
+            yield {name: self.draw(name) for name in names}
+            self.follow(1)
+
     def draw(self, name: str) -> ReplayBatch:
-        group, buffer = self.groups[name], self.buffers[name]
-        moves = self.settings.batch_size * group.rows_per_step(self.run_spec)
-        policies = {policy: self.policies[policy] for policy in group.places}
-        rows, real = buffer.draw(moves, self._drawn_length, self.rng)
-        scale: Any = self._units.scales(group) if self._units else self.settings.reward_scale
-        return ReplayBatch(name, buffer, rows, real, policies, self.settings, self._n_step, scale)
+        return self.batch(name, *self.buffers[name].draw(self.moves_in_batch(name), self.rng))
+
+    def steps_in_batch(self) -> int:
+        return self.settings.batch_size
+
+    def moves_in_batch(self, name: str) -> int:
+        return self.steps_in_batch() * self.groups[name].rows_per_step(self.run_spec)
+
+    def batch(self, name: str, rows: np.ndarray, real: np.ndarray) -> ReplayBatch:
+        """Some of a group's sequences, without the steps that are padding in all of them."""
+        policies = {policy: self.policies[policy] for policy in self.groups[name].places}
+        steps = int(real.any(1).sum())
+        sequences, gamma = (rows[: steps + 1], real[:steps]), self.settings.gamma
+        return ReplayBatch(name, self.buffers[name], *sequences, policies, gamma, self.scales[name])
+
+    def follow(self, steps: int) -> None:
+        """Move the target networks as far as they go in so many gradient steps."""
+        targets, sources = self._followers
+        torch._foreach_lerp_(targets, sources, 1 - (1 - self.settings.tau) ** steps)
 
     def load_weights(self, weights: Mapping[str, Arrays]) -> None:
         super().load_weights(weights)
@@ -126,7 +149,7 @@ class ReplayLearner(Learner):
     def load_training_state(self, state: Arrays) -> None:
         super().load_training_state(state)
         self._explore(float(state["exploration"]))
-        self._lost_replay = True
+        self._lost_replay = bool(self.replay_state())
 
     def replay_state(self) -> Arrays:
         return {"env_steps": np.array(self._collected)} | {
@@ -149,11 +172,18 @@ class ReplayLearner(Learner):
             )
         if self._units:
             self._units.update(rollouts)
+        self.scales = {name: self._scale(group) for name, group in self.groups.items()}
         for name, group in self.groups.items():
-            self.buffers[name].add(rows_of(group, rollouts, self._length))
+            self._sequencers[name].add(rows_of(group, rollouts))
         self._collected += (
             self.run_spec.rollout_length * next(iter(rollouts.values())).acted.shape[1]
         )
+
+    def _scale(self, group: ReplayGroup) -> np.ndarray:
+        if self._units:
+            return self._units.scales(group).astype(np.float32)
+        width = 1 if group.per_agent else len(group.agents)
+        return np.full(width, self.settings.reward_scale, np.float32)
 
     def _explore(self, amount: float) -> None:
         for policy in self.policies.values():

@@ -15,22 +15,31 @@ def greedy_values(values: Tensor, preferences: Tensor, legal: Tensor | None) -> 
     return values.gather(1, mask(preferences, legal).argmax(1, keepdim=True))
 
 
-def n_step_rewards(
-    rewards: np.ndarray, real: np.ndarray, n_step: int, gamma: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each move of M sequences: the discounted sum of its next rewards, and how many they are.
+def td_returns(
+    rewards: np.ndarray,
+    futures: np.ndarray,
+    real: np.ndarray,
+    gamma: float,
+    td_lambda: float,
+    n_step: int,
+) -> np.ndarray:
+    """The lambda-returns of M sequences (Peng and Williams 1996). All are [L, M].
 
-    `rewards` are [L, M, n]. Only a sequence's first moves may be `real` [L, M], and the sum stops
-    at the last of those, or after `n_step`.
+        G_t = r_t + gamma * ((1 - lambda) * V_t+1 + lambda * G_t+1)
+
+    `futures` are V_t+1, with 0 where nothing follows. Only a sequence's first moves may be `real`,
+    and the last of those has the one-step target. With `n_step`, so many rewards count in full
+    before lambda applies.
     """
-    sums, counts = rewards.copy(), np.ones(real.shape, int)
-    for ahead in range(1, min(n_step, len(real))):
-        sums[:-ahead] += gamma**ahead * rewards[ahead:] * real[ahead:, :, None]
-        counts[:-ahead] += real[ahead:]
-    return sums, counts
+    returns = rewards + gamma * futures
+    for t in reversed(range(len(real) - 1 if td_lambda else 0)):
+        returns[t] += gamma * td_lambda * real[t + 1] * (returns[t + 1] - futures[t])
+    for _ in range(1, min(n_step, len(real))):
+        returns[:-1] = np.where(real[1:], rewards[:-1] + gamma * returns[1:], returns[:-1])
+    return returns
 
 
-def td_target(reward: Tensor, discount: Tensor, future: Tensor, goes_on: Tensor) -> Tensor:
+def td_target(reward: Tensor, discount: float, future: Tensor, goes_on: Tensor) -> Tensor:
     """[N]: y = r + gamma * Q_target(next), with no second term where nothing follows."""
     return reward + discount * (future * goes_on)
 

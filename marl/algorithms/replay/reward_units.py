@@ -1,4 +1,4 @@
-"""The unit in which replayed rewards are learned: the largest that has been paid."""
+"""The unit in which replayed rewards are learned: the usual size of those that have been paid."""
 
 from collections.abc import Collection, Mapping
 
@@ -12,34 +12,39 @@ from marl.run_spec import RunSpec
 
 
 class RewardUnits(nn.Module):
-    """Agents whose values meet in a loss have one unit: a team's, or for IQL a policy's.
+    """Standardises rewards by the root mean square of those that were not zero.
 
-    The largest reward settles early, where a running deviation would move every target for as
-    long as the policy improves. It also leaves rewards of 1 as they are.
+    Agents whose values meet in a loss have one unit: a team's, or for their own rewards a policy's.
+
+    Counting the zeros would move every target for as long as a sparse reward gets more frequent.
+    Subtracting the mean would change the best policy wherever agents decide when an episode ends.
     """
 
-    largest: Tensor
+    sums: Tensor
 
     def __init__(self, run_spec: RunSpec, groups: Collection[ReplayGroup]) -> None:
         super().__init__()
+        self._agents = {name: tuple(spec.agents) for name, spec in run_spec.policy_specs.items()}
         circles = list(run_spec.teams.values())
-        # Under a team's reward, an agent that leaves takes a value from another policy.
-        if all(group.per_agent for group in groups):
-            own = run_spec.config.env.reward == "own"
-            circles = [group.agents for group in groups] if own else [run_spec.learners]
+        if not run_spec.shares_rewards:
+            circles = list(self._agents.values())
+        elif all(group.per_agent for group in groups):
+            # Under a team's reward, an agent that leaves takes a value from another policy.
+            circles = [run_spec.learners]
         self._circle = {agent: index for index, circle in enumerate(circles) for agent in circle}
-        self._agents = {name: list(spec.agents) for name, spec in run_spec.policy_specs.items()}
-        self.register_buffer("largest", torch.zeros(len(circles)))
+        # How many rewards each circle has had, and the sum of their squares.
+        self.register_buffer("sums", torch.zeros((len(circles), 2), dtype=torch.float64))
 
     def update(self, rollouts: Mapping[str, Rollout]) -> None:
-        largest = self.largest.cpu().numpy().copy()
+        sums = self.sums.cpu().numpy().copy()
         for name, agents in self._agents.items():
-            paid = np.abs(rollouts[name].rewards * rollouts[name].acted).max(axis=(0, 1))
-            np.maximum.at(largest, [self._circle[agent] for agent in agents], paid)
-        self.largest.copy_(torch.from_numpy(largest))
+            paid = np.where(rollouts[name].acted, rollouts[name].rewards, 0).astype(float)
+            added = np.stack([paid != 0, np.square(paid)], axis=-1).sum(axis=(0, 1))
+            np.add.at(sums, [self._circle[agent] for agent in agents], added)
+        self.sums.copy_(torch.from_numpy(sums))
 
     def scales(self, group: ReplayGroup) -> np.ndarray:
         """What multiplies the rewards in each of a group's rows."""
         agents = group.agents[:1] if group.per_agent else group.agents
-        largest = self.largest.cpu().numpy()[[self._circle[agent] for agent in agents]]
-        return 1 / np.where(largest > 0, largest, 1)
+        count, squares = self.sums.cpu().numpy()[[self._circle[agent] for agent in agents]].T
+        return np.sqrt(np.divide(count, squares, out=np.ones_like(count), where=count > 0))

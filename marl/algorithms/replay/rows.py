@@ -8,7 +8,7 @@ from marl.algorithms.replay.group import ReplayGroup
 from marl.rollouts.rollout import Columns, Rollout
 
 
-def rows_of(group: ReplayGroup, rollouts: Mapping[str, Rollout], sequence_length: int) -> Columns:
+def rows_of(group: ReplayGroup, rollouts: Mapping[str, Rollout]) -> Columns:
     """What the group saw at each step, and what it did there. An outcome is a later row.
 
     So an observation is stored once. The last step of a rollout and each truncation give a row
@@ -19,7 +19,7 @@ def rows_of(group: ReplayGroup, rollouts: Mapping[str, Rollout], sequence_length
         moved: [R]. Those present moved, and the next three columns say what came of it.
         rewards, survives: [R, n]. To be truncated is to survive.
         ahead: [R]. How many rows on the outcome is, or 0 if nobody of the group is left.
-        starts: [R]. A sequence of at most `sequence_length` moves starts here. Each move is in one.
+        copy: [R]. The copy of the game that played it, or -1 for the outcome of a truncation.
         POLICY/action, POLICY/observation and the policy's other inputs: [R, its members, ...].
         state: [R, ...], if the group sees it.
     """
@@ -57,13 +57,13 @@ def rows_of(group: ReplayGroup, rollouts: Mapping[str, Rollout], sequence_length
         "rewards": rewards,
         "survives": acted & ~joined("terminated"),
         "ahead": (outcome - number).astype(np.int32),
-        "starts": moved & (_ages(linked, next_step, sequence_length) == 0),
     }
     rows = {
         key: np.concatenate([grid[kept], np.zeros((outcomes, *grid.shape[2:]), grid.dtype)])
         for key, grid in moves.items()
     }
     rows["present"] = np.concatenate([observed[kept], stays[cut] | (final[cut] >= 0)])
+    rows["copy"] = np.concatenate([kept.nonzero()[1], np.full(outcomes, -1)])
 
     # A truncation's outcome is the next step, with the last sight of each agent that was cut short.
     step = np.concatenate([kept.nonzero()[0], next_step[cut]])[:, None]
@@ -84,12 +84,3 @@ def rows_of(group: ReplayGroup, rollouts: Mapping[str, Rollout], sequence_length
                     rows[key] = grid[step[:, 0], copy[:, 0], 0]
                 rows[key][count + row] = rollout.finals[key][last[row, member]]
     return rows
-
-
-def _ages(linked: np.ndarray, next_step: np.ndarray, length: int) -> np.ndarray:
-    """[T, B]: how many moves of its sequence come before each one."""
-    ages = np.zeros(linked.shape, int)
-    for t in range(len(linked) if length > 1 else 0):
-        copies = np.flatnonzero(linked[t])
-        ages[next_step[t, copies], copies] = (ages[t, copies] + 1) % length
-    return ages

@@ -27,7 +27,7 @@ class ReplaySettings:
     warmup_env_steps: Annotated[int, Range(least=0)] = 1600
     """Env steps collected before the first update, and again after losing the buffer."""
     sequence_length: Annotated[int, Range(1, 10_000)] = 32
-    """The most steps that a recurrent model is unrolled for."""
+    """The most steps that a recurrent model is unrolled for, or that a target looks ahead."""
     lr: LearningRate = 2e-3
     """Adam's learning rate at the start."""
     lr_end: NonNegative = 0.1
@@ -35,8 +35,8 @@ class ReplaySettings:
     gamma: Fraction = 0.99
     """The discount for each move of an agent."""
     reward_scale: Positive | Literal["auto"] = "auto"
-    """Rewards are multiplied by this for learning. auto: by 1 over the largest so far, so that
-    their unit does not matter."""
+    """Rewards are multiplied by this for learning. auto: by 1 over the root mean square of those
+    so far that were not 0, so that their unit does not matter."""
     tau: Share = 0.02
     """How far the target networks move towards the others after each gradient step."""
     max_grad_norm: Positive = 10.0

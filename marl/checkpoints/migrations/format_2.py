@@ -24,7 +24,12 @@ ADDED_TO_CONFIG: Stored = {
 }
 # It began before some faults of a game were refused, and goes on despite them.
 ADDED_TO_MANIFEST: Stored = {"tolerant": True}
-ADDED_TO_POLICY: Stored = {"identities": [], "identity_count": 0, "unitless": False}
+ADDED_TO_POLICY: Stored = {
+    "layer_norm": False,
+    "identities": [],
+    "identity_count": 0,
+    "unitless": False,
+}
 ADDED_TO_INPUT: Stored = {"statistics": "moments", "identity_planes": 0}
 # Overcooked v2 was played with the package's defaults, and not with those of its baselines.
 WHOLE_KITCHEN = {
@@ -49,6 +54,8 @@ def upgrade_config(config: Stored) -> None:
         replays = own.get("name") in ("iql", "vdn", "qmix", "maddpg", "masac")
         if replays and "reward_scale" not in algorithm:
             own.setdefault("reward_scale", 1.0)
+    if "double_q" in algorithm:
+        algorithm.setdefault("td_lambda", 0.0)
     env = config["env"]
     task = str(env.get("kwargs", {}).get("task")).strip().lower()
     if env.get("name") == "jaxmarl" and task.startswith("overcooked_v2"):

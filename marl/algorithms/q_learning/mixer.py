@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from marl.algorithms.q_learning.settings import QMIXSettings
 from marl.algorithms.replay.state_encoder import state_encoder
 from marl.kernels.layers import Linear
 from marl.models.spec import PolicySpec
@@ -14,10 +15,16 @@ class Mixer(nn.Module):
         Q_tot = elu(Q @ |W1(s)| + b1(s)) @ |W2(s)| + b2(s)
 
     No weight is negative, so dQ_tot / dQ_a >= 0, and each agent can choose its best action alone.
+
+    Nothing in the paper's loss stops those slopes from growing as the agents' values shrink. They
+    then magnify the noise in those values, which the target's maximum turns into a bias, and the
+    values run away. So W2 is scaled down wherever the mean slope could pass `mixer_slope`.
     """
 
-    def __init__(self, policy_spec: PolicySpec, agents: int, width: int, hypernetwork: int) -> None:
+    def __init__(self, policy_spec: PolicySpec, agents: int, settings: QMIXSettings) -> None:
         super().__init__()
+        width, hypernetwork = settings.mixer_width, settings.hypernetwork_width
+        self._steepest = settings.mixer_slope and agents * settings.mixer_slope
         self.encoder, size = state_encoder(policy_spec)
         # The four hypernetworks' first layers are one product. Checkpoints hold these names.
         self._widths = [hypernetwork, hypernetwork, width, width]
@@ -33,15 +40,17 @@ class Mixer(nn.Module):
         w2 = self.output_weights(for_w2.relu()).abs()
         b2 = self.output_bias(for_b2.relu()).squeeze(1)
         hidden = nn.functional.elu((q[:, :, None] * w1).sum(1) + b1)
-        return (hidden * w2).sum(1) + b2
+        mixed = (hidden * w2).sum(1)
+        if self._steepest:
+            mixed = mixed / ((w1.sum(1) * w2).sum(1) / self._steepest).clamp(min=1)
+        return mixed + b2
 
 
 def mixers_for(run_spec: RunSpec) -> dict[str, Mixer]:
     """One for each team of several agents."""
-    widths = run_spec.settings.mixer_width, run_spec.settings.hypernetwork_width
     policy_spec = next(iter(run_spec.policy_specs.values()))
     return {
-        team: Mixer(policy_spec, len(agents), *widths)
+        team: Mixer(policy_spec, len(agents), run_spec.settings)
         for team, agents in run_spec.teams.items()
         if len(agents) > 1
     }

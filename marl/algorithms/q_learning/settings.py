@@ -36,6 +36,9 @@ class QMIXSettings(QSettings):
     """The width of the mixer's hidden layer."""
     hypernetwork_width: Width = 64
     """The width of the networks that give the mixer's weights."""
+    mixer_slope: Positive | None = 1.0
+    """The most that a team's value rises with an agent's, on average over the agents. VDN's is 1.
+    Null sets no limit, as in the paper, and the values may then diverge."""
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,9 @@ def upgrade_config(config: Stored) -> None:
             own.setdefault("reward_scale", 1.0)
     if "double_q" in algorithm:
         algorithm.setdefault("td_lambda", 0.0)
+    for own in (algorithm, *algorithm.get("groups", {}).values()):
+        if "mixer_width" in own or own.get("name") == "qmix":
+            own.setdefault("mixer_slope", None)
     env = config["env"]
     task = str(env.get("kwargs", {}).get("task")).strip().lower()
     if env.get("name") == "jaxmarl" and task.startswith("overcooked_v2"):
@@ -116,6 +119,8 @@ def undo_defaults(config: Stored, given: Collection[str], first: Stored) -> None
     ):
         if section.get(name) == "auto":
             section[name] = then
+    for algorithm in algorithms:
+        algorithm.pop("mixer_slope", None)
     config["env"] |= {"largest_one_hot": None, "declared_types": False}
     # No game chose a reward. Any other than `own` in the first trial came from the user's file.
     if "env.reward" not in given and first["env.reward"] == "own":

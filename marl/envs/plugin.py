@@ -68,6 +68,8 @@ class EnvPlugin:
             env's spaces, so that its policies and opponents can play this one.
         episodes: How many `marl evaluate` plays unless told: fewer where they are slow.
         max_episode_steps: Evaluation cuts an episode short after this many steps, and says so.
+        advice: From a new run's config to a note that is shown as it starts, or None: that this
+            run will not learn, say, and which one would.
         defaults: Training config for this game, under any experiment and override:
             `{"stop": {"env_steps": 1e6}}`. Under "algorithm", a plain value is for every algorithm
             that has that key, and a family's or an algorithm's name holds its own:
@@ -98,6 +100,7 @@ class EnvPlugin:
     controllers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     episodes: int = 100
     max_episode_steps: int = 10_000
+    advice: Callable[[Any], str | None] = lambda config: None
     defaults: Mapping[str, Any] = field(default_factory=dict)
 
 

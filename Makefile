@@ -50,3 +50,4 @@ benchmarks: $(HEAVY)
 
 reproduce: $(HEAVY)
 	$(BIN)/python -m benchmarks.reproduce
+	$(BIN)/python -m benchmarks.transfer

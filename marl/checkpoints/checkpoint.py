@@ -26,8 +26,8 @@ from marl.players.trained import Trained
 class Checkpoint:
     """Trained policies, and the game that they were trained on.
 
-    Programs can rely on `make_env`, `player` and the attributes below. The rest serves marl's
-    own commands.
+    Programs can rely on `make_env`, `player`, `joint_player`, `with_arguments` and the attributes
+    below. The rest serves marl's own commands.
 
     Attributes:
         path: The checkpoint's own folder.
@@ -48,6 +48,13 @@ class Checkpoint:
             if then != ownership.fingerprint(name) and is_own(self.path):
                 notice(f"The game of {self.name} reads {name}, which has changed since training.")
         return env
+
+    def with_arguments(self, **kwargs: Any) -> "Checkpoint":
+        """The same policies in the game with these arguments, which may have other agents."""
+        other = Checkpoint(self.name, self.path, self.contents)
+        other.game = self.game.changed({"kwargs": kwargs})
+        other.env = other.game.config
+        return other
 
     def make_env(self, **kwargs: Any) -> Any:
         """The PettingZoo env, preprocessed as in training. `kwargs` are added to its arguments."""

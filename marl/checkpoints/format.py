@@ -75,11 +75,13 @@ class Record(RunInfo):
         frozen: Who filled the seats which did not learn.
         rivals: Whom `evaluation.against` stood for.
         teacher: Whom the learners imitate, in their own seats.
+        tasks: Whom each of `evaluation.tasks` named.
     """
 
     frozen: Seating
     rivals: Seating
     teacher: Seating = ()
+    tasks: dict[str, Seating] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -125,13 +127,15 @@ class Manifest(RunInfo):
     frozen: list[list[AssignmentEntry]]
     rivals: list[list[AssignmentEntry]]
     teacher: list[list[AssignmentEntry]]
+    tasks: dict[str, list[list[AssignmentEntry]]] = field(default_factory=dict)
     policies: dict[str, PolicySpec]
     members: dict[str, dict[str, PolicySpec]]
     packages: dict[str, str]
     files: dict[str, str]
 
     def pools(self) -> list[list[AssignmentEntry]]:
-        return [*self.frozen, *self.rivals, *self.teacher]
+        seatings = self.frozen, self.rivals, self.teacher, *self.tasks.values()
+        return [pool for seating in seatings for pool in seating]
 
     def player_entries(self) -> list[PlayerEntry]:
         return [entry for pool in self.pools() for one in pool for entry in one.seats.values()]

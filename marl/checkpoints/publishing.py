@@ -34,7 +34,7 @@ def publish(reference: str, folder: Path, trust: bool = False) -> None:
     config["evaluation"].pop("tasks", None)
     mixes = bool(record.population.payoffs)
     population = record.population if mixes else Population()
-    record = replace(record, config=config, rivals=[], teacher=[], population=population)
+    record = replace(record, config=config, rivals=[], teacher=[], tasks={}, population=population)
     copy = Contents(record, contents.policies, contents.members if mixes else {})
     writing.write(folder, copy, {}, _without_folders)
 

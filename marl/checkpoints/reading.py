@@ -18,7 +18,7 @@ from marl.config.env import EnvConfig
 from marl.errors import UserError
 from marl.models.spec import PolicySpec
 from marl.models.weights import Arrays, Weights
-from marl.players.seating import Assignment, PlayerSpec, Scripted
+from marl.players.seating import Assignment, PlayerSpec, Scripted, Seating
 from marl.players.trained import Trained
 
 
@@ -43,15 +43,18 @@ def read(folder: Path, trust: bool, name: str = "this run") -> Contents:
             return Scripted(entry.opponent, markers.options(options, entry.opponent))
         return Trained(f"{entry.member} of {name}", members[str(entry.member)], entry.greedy)
 
-    frozen, rivals, teacher = (
+    frozen, rivals, teacher, *named = (
         [
             [Assignment({a: player(e) for a, e in one.seats.items()}, one.weight) for one in pool]
             for pool in pools
         ]
-        for pools in (manifest.frozen, manifest.rivals, manifest.teacher)
+        for pools in (manifest.frozen, manifest.rivals, manifest.teacher, *manifest.tasks.values())
     )
     snapshots = {snapshot: members[snapshot] for snapshot in manifest.population.snapshots}
-    record = Record(**run_info(manifest), frozen=frozen, rivals=rivals, teacher=teacher)
+    tasks: dict[str, Seating] = dict(zip(manifest.tasks, named, strict=True))
+    record = Record(
+        **run_info(manifest), frozen=frozen, rivals=rivals, teacher=teacher, tasks=tasks
+    )
     return Contents(record, policies, snapshots)
 
 

@@ -21,7 +21,8 @@ WORDS = re.compile(r"([\w +,=()-]|(?<=\d)\.(?=\d))*|[+-]?\d*\.\d+([eE][+-]?\d+)?
 NAMES_A_PLACE = re.compile(r"(path|(?<!pro)file(name)?|folder|dir(ectory)?|root|ur[il])s?(?![a-z])")
 # These sections of a config hold no plugin's name or arguments, or are not used again: the players
 # and the weights that they named are in the checkpoint, and resuming forgets `ray`. Every
-# other section is checked, so a new one is distrusted until it is listed here.
+# other section is checked, so a new one is distrusted until it is listed here. `evaluation.tasks`
+# is checked when a run goes on.
 INERT = (
     "players",
     "warm_start",
@@ -36,15 +37,20 @@ INERT = (
     "extra",
 )
 FOR_RESUMING = ("callbacks", "loggers")
+TASK = r"evaluation\.tasks\.[^.]+\."
+# The run's own game, or a task's.
+ENV = rf"({TASK})?env"
 # Names of agents and of teams, which a game may spell in any way.
-LABELS = re.compile(r"env\.teams\..*")
+LABELS = re.compile(rf"{ENV}\.teams\..*")
 # Any value here is imported.
-ALWAYS_CODE = ("env.factory", "env.id")
+ALWAYS_CODE = re.compile(rf"{ENV}\.(factory|id)")
 # A plugin's name stands here, which may be MODULE:NAME or FILE:NAME.
 PLUGIN = re.compile(
-    r"(env|model|algorithm(\.groups\..+)?)\.name|opponent"
-    r"|(env\.wrappers|callbacks|loggers)(\.(wrapper|callback|logger|name))?"
+    rf"({ENV}|model|algorithm(\.groups\..+)?)\.name|opponent"
+    rf"|({ENV}\.wrappers|callbacks|loggers)(\.(wrapper|callback|logger|name))?"
 )
+# A bare word here is a folder, unless it is an opponent's name.
+PLAYER = re.compile(rf"{TASK}players\..+")
 
 # Only in a sealed manifest: where its files and modules were found. See `registry.look_in`.
 CODE_FOLDERS = "code_folders"
@@ -75,7 +81,8 @@ def require_plain(folder: Path, settings: Iterable[Setting]) -> None:
                 f"{folder} gets its {key[:100]} from {text[:200]!r}, which reads your "
                 f"environment. {ASK}"
             )
-        if (key in ALWAYS_CODE and text) or (PLUGIN.fullmatch(key) and registry.is_path(text)):
+        is_code = PLUGIN.fullmatch(key) and registry.is_path(text)
+        if is_code or (ALWAYS_CODE.fullmatch(key) and text):
             raise UserError(
                 f"{folder} gets its {key[:100]} from {text[:200]!r}, and importing that runs "
                 f"code. {ASK}"
@@ -103,7 +110,7 @@ def named_in(manifest: Manifest) -> Iterator[Setting]:
 def code_in(manifest: Manifest) -> Iterator[str]:
     """The names that playing or resuming may import."""
     for key, text in (*named_in(manifest), *named_for_resuming(manifest.config)):
-        if key in ALWAYS_CODE or PLUGIN.fullmatch(key):
+        if ALWAYS_CODE.fullmatch(key) or PLUGIN.fullmatch(key):
             yield text
 
 
@@ -117,6 +124,8 @@ def named_for_resuming(config: Mapping[str, Any]) -> Iterator[Setting]:
     """The texts that are only used when its run goes on."""
     for section in FOR_RESUMING:
         yield from _leaves(section, config.get(section))
+    evaluation = _leaves("evaluation", config.get("evaluation"))
+    yield from (one for one in evaluation if one[0].startswith("evaluation.tasks"))
 
 
 def with_secrets(
@@ -139,6 +148,8 @@ def _references(config: Mapping[str, Any]) -> list[Setting]:
 
 
 def _may_be_a_place(key: str, text: str) -> bool:
+    if PLAYER.fullmatch(key) and text not in registry.names("opponent"):
+        return True
     # A task's name may hold arguments of its own, as efg_game(filename=secrets) does.
     keys = " ".join([key, *(part.rpartition(",")[2] for part in text.split("=")[:-1])])
     return bool(NAMES_A_PLACE.search(keys.lower())) or not WORDS.fullmatch(text)

@@ -52,6 +52,8 @@ def write(
     frozen = _entries(contents.record.frozen, "player", members)
     rivals = _entries(contents.record.rivals, "rival", members)
     teacher = _entries(contents.record.teacher, "teacher", members)
+    named = contents.record.tasks
+    tasks = {name: _entries(named[name], f"task_{name}", members) for name in named}
     members |= contents.members
     if members:
         tensors["members"] = {
@@ -71,6 +73,7 @@ def write(
                 frozen=frozen,
                 rivals=rivals,
                 teacher=teacher,
+                tasks=tasks,
                 policies=_specs(contents.policies),
                 members={member: _specs(policies) for member, policies in members.items()},
                 packages=_packages(contents.record.config["env"]["name"]),

@@ -48,6 +48,9 @@ def of_game(config: Mapping[str, Any], written: Collection[str]) -> dict[str, An
     env = validation.build(EnvConfig, config["env"], "env")
     plugin = Game(env).plugin if env.name or env.factory or env.id else None
     found = dict(plugin.defaults if plugin else {})
+    model = registry.load("model", config["model"]["name"])
+    if plugin and plugin.entities and getattr(model, "entities", None):
+        found = validation.merged(found, {"env": {"kwargs": plugin.entities}})
     if kwargs := found.get("env", {}).get("kwargs"):
         found["env"] = {**found["env"], "kwargs": markers.arguments(kwargs, "env.kwargs")}
     found["stop"] = found.get("stop", DEFAULT_STOP)

@@ -109,6 +109,9 @@ class Loader(hydra_internals.ConfigLoader):
                 lines.append(word)
             elif group in GROUPS and not isinstance(value, dict):
                 chosen[group] = value
+            elif re.fullmatch(r"evaluation\.tasks\.[^.]+\.env", key) and isinstance(value, str):
+                # Hydra would drop the name for any env.* key that follows.
+                lines.append(f"++{key}.name={word.partition('=')[2]}")
             else:
                 lines.append(f"++{word.lstrip('+')}" if key.split(".")[0] in SECTIONS else word)
         path = [line for line in lines if overrides.key_of(line) == "hydra.searchpath"]

@@ -39,6 +39,8 @@ class EnvConfig:
     """`{KEY: last|sum|mean|max}`: how a number in `info` becomes an episode's. By default last."""
     largest_one_hot: Annotated[int, Range(least=256)] | None = 4096
     """A Discrete observation with more states is embedded by its digits. Null: always one-hot."""
+    max_entities: Annotated[int, Range(1, 4096)] = 64
+    """The longest `Sequence` in an observation. Shorter ones are padded, and a longer one stops."""
     controller: str | None = None
     """Play this game through another env's spaces, so that its policies can play this one."""
 

@@ -31,7 +31,7 @@ class ResumeSettings:
     checkpoints: dict[str, Any] = field(default_factory=dict)
     """Changes to its `checkpoints`, except `best` and `mode`."""
     evaluation: dict[str, Any] = field(default_factory=dict)
-    """Changes to its `evaluation`, except `against`, `greedy` and `max_episode_steps`."""
+    """Changes to its `evaluation`, except `against`, `greedy`, `max_episode_steps` and `tasks`."""
     callbacks: list[str | dict[str, Any]] | None = None
     """Callbacks in place of its own."""
     loggers: list[str | dict[str, Any]] | None = None

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from marl.config.directions import Mode, mode_of
 from marl.config.env import EnvConfig
 from marl.config.resources import RayConfig, Resources
+from marl.config.tasks import as_stored
 from marl.config.validation import (
     MAX_EPISODES,
     Count,
@@ -56,6 +57,16 @@ class PeriodicEvaluation:
     """
     video: bool = False
     """Log a clip of each evaluation."""
+    tasks: dict[str, Any] = field(default_factory=dict)
+    """{NAME: {KEY: VALUE}}: more evaluations, each logged under `evaluation/NAME/`.
+
+    The keys are `marl evaluate`'s env, players, greedy, episodes, max_episode_steps, seed and
+    reference. A task that is null is left out.
+    """
+
+    def __post_init__(self) -> None:
+        given = {name: task for name, task in self.tasks.items() if task is not None}
+        object.__setattr__(self, "tasks", {name: as_stored(name, given[name]) for name in given})
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from pettingzoo import AECEnv
 
+from marl.config import validation
 from marl.config.env import EnvConfig
 from marl.envs.adapters.base import Adapter
 from marl.envs.adapters.parallel import ParallelAdapter
@@ -80,6 +81,21 @@ class Game(EnvMaker):
             twin.close()
         return twin is not None
 
+    def changed(self, changes: Mapping[str, Any]) -> "Game":
+        """This game with some `env.*` keys laid over it, or another game that they name."""
+        given, own = validation.build(EnvConfig, changes, "env"), self.config
+        if is_another(own, given):
+            return in_place_of(own, given)
+        if not changes:
+            return self
+        merged = validation.merged(asdict(own), changes)
+        if "teams" in changes:
+            merged["teams"] = given.teams
+        config = validation.build(EnvConfig, merged, "env")
+        # With other arguments it may be another game, of which these teams say nothing.
+        same = (config.kwargs, config.wrappers) == (own.kwargs, own.wrappers)
+        return Game(config, self._recorded_teams if same else Teams(), self.faults.tolerant)
+
     def require_teams(self, user: str) -> None:
         """Refuse an algorithm, a setting or a command that depends on teams that are not known."""
         if not self.spec.teams_known:
@@ -141,6 +157,7 @@ class Game(EnvMaker):
             spec,
             name=config.controller or self.name,
             kwargs=dict(config.kwargs),
+            max_entities=config.max_entities,
             groups=groups,
             teams=partition(teams, agents, "env.teams") if teams else {},
         )
@@ -172,3 +189,16 @@ class Game(EnvMaker):
         adapter = TurnAdapter if isinstance(envs[0], AECEnv) else ParallelAdapter
         metrics, reductions = self.plugin.metrics, {**self.plugin.reductions, **self.config.metrics}
         return adapter(spec, self._description.ids, envs, rng, self.faults, metrics, reductions)
+
+
+def is_another(own: EnvConfig, given: EnvConfig) -> bool:
+    """Whether some `env.*` keys name another game, and do not only change this one."""
+    return bool(given.factory or given.id) or given.name not in (None, own.name)
+
+
+def in_place_of(own: EnvConfig, given: EnvConfig) -> Game:
+    """Another game for the policies of `own`: through its spaces, if it has a controller."""
+    game = Game(given)
+    if given.controller is None and own.name in game.plugin.controllers:
+        return Game(replace(given, controller=own.name))
+    return game

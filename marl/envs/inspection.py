@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from marl.envs.faults import Breach, Faults
 from marl.envs.interfaces.lookalike import space_of
+from marl.envs.sequences import entities_of
 from marl.envs.spaces import EXACT_IN_FLOAT32, LIKE_A_MASK, MASK, find_mask, unmasked
 from marl.envs.spec import GameSpec
 
@@ -136,6 +137,13 @@ def _arrays(
             raise Breach("observations", f"{name} is not a tuple of {len(space)} parts.", FIT)
         for index, part in enumerate(space):
             yield from _arrays(part, value[index], f"{name}[{index}]", faults)
+    elif isinstance(space, spaces.Sequence):
+        try:
+            entities = entities_of(value, space)
+        except (TypeError, KeyError, IndexError, ValueError):
+            raise Breach("observations", f"{name} is not a list of entities.", FIT) from None
+        for index, entity in enumerate(entities):
+            yield from _arrays(space.feature_space, entity, f"{name}[{index}]", faults)
     elif isinstance(space, SIMPLE_SPACES):
         yield space, _array(space, value, name, faults), name
 

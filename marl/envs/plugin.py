@@ -40,6 +40,8 @@ class EnvPlugin:
             not known, unless all agents are always paid the same, or two agents' rewards cancel.
         interchangeable: The agents of a group are alike, and what each sees tells it from the
             others. `model.agent_id=auto` then does not tell a shared policy which one it is.
+        entities: The arguments with which its observations hold lists of entities. They are the
+            defaults under a model that reads such lists.
         use_state: False if the game's `state()` must not reach a critic.
         has_winner: The team with the highest return wins an episode. If `metrics` gives a
             `score/AGENT` for each agent, those decide it and not the returns.
@@ -85,6 +87,7 @@ class EnvPlugin:
     groups: Grouping | None = None
     teams: Grouping | None = None
     interchangeable: bool = False
+    entities: Mapping[str, Any] = field(default_factory=dict)
     use_state: bool = True
     has_winner: bool = False
     metrics: Callable[[Any], Mapping[str, float]] | None = None

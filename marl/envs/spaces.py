@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from marl.config.env import EnvConfig
 from marl.envs.faults import Breach
+from marl.envs.sequences import padded, padded_space
 from marl.errors import UserError
 
 MASK = "action_mask"
@@ -38,7 +40,8 @@ class ObservationCodec:
 
     Pictures and boards keep their layout as [height, width, channels]. Everything else is a flat
     vector, with Discrete parts one-hot. Bytes stay uint8, a vector that float32 would round is
-    float64, and the rest is float32. An `action_mask` entry is no part of the encoding.
+    float64, and the rest is float32. An `action_mask` entry is no part of the encoding. A Sequence
+    is `max_entities` flat rows, padded with zeros, and then a 1 for each row that is there.
 
     A Discrete of more than `largest_one_hot` states is written as digits, each of them one-hot. A
     network's first layer then adds up one row for each digit, which is a compositional embedding
@@ -52,9 +55,12 @@ class ObservationCodec:
     """
 
     def __init__(
-        self, space: spaces.Space[Any], largest_one_hot: int | None = LARGEST_ONE_HOT
+        self,
+        space: spaces.Space[Any],
+        largest_one_hot: int | None = LARGEST_ONE_HOT,
+        max_entities: int = EnvConfig.max_entities,
     ) -> None:
-        self.largest_one_hot = largest_one_hot
+        self.largest_one_hot, self.max_entities = largest_one_hot, max_entities
         self._key: str | None = None
         if isinstance(space, spaces.Dict):
             parts = {key: part for key, part in space.items() if key != MASK}
@@ -72,21 +78,24 @@ class ObservationCodec:
         self.dtype: np.dtype[Any] = np.dtype(np.float32)
         self.scale = 1.0
         self.shape: tuple[int, ...]
-        self._flat = _in_digits(space, largest_one_hot or math.inf)
-        pairs = zip(leaves(space), leaves(self._flat), strict=False)
+        rows = [one.feature_space for _, one in leaves(space) if isinstance(one, spaces.Sequence)]
+        self._padded = padded_space(space, max_entities) if rows else space
+        self._flat = _in_digits(self._padded, largest_one_hot or math.inf)
+        pairs = zip(leaves(self._padded), leaves(self._flat), strict=False)
         self._has_digits = any(given is not written for (_, given), (_, written) in pairs)
         if isinstance(space, spaces.Box | spaces.MultiBinary):
             self._describe_array(space)
-        elif space.is_np_flattenable:
+        elif self._padded.is_np_flattenable:
             flat = spaces.flatten_space(self._flat)
             assert isinstance(flat, spaces.Box)
             self.shape, self.unit_range = flat.shape, _largest(flat) <= 1
         else:
             raise UserError(
                 f"The observation space {space} has no fixed size. Use Box, Discrete, "
-                "MultiDiscrete or MultiBinary, or a Dict or Tuple of them."
+                "MultiDiscrete or MultiBinary, or a Dict, a Tuple or a Sequence of them."
             )
-        boxes = [leaf for _, leaf in leaves(space) if isinstance(leaf, spaces.Box)]
+        found = (leaf for whole in (space, *rows) for _, leaf in leaves(whole))
+        boxes = [leaf for leaf in found if isinstance(leaf, spaces.Box)]
         self.fractional = any(np.issubdtype(box.dtype, np.floating) for box in boxes)
         if len(self.shape) == 1 and any(map(_outgrows_float32, boxes)):
             self.dtype = np.dtype(np.float64)
@@ -112,8 +121,10 @@ class ObservationCodec:
         elif type(observation) is dict:
             observation = unmasked(self.space, observation)
         if not isinstance(self.space, spaces.Box | spaces.MultiBinary):
+            if self._padded is not self.space:
+                observation = padded(observation, self.space, self.max_entities)
             if self._has_digits:
-                observation = _digits_of(observation, self.space, self._flat)
+                observation = _digits_of(observation, self._padded, self._flat)
             return np.asarray(spaces.flatten(self._flat, observation))
         if self._channels_first:
             return np.moveaxis(observation, 0, -1)
@@ -242,7 +253,8 @@ def unmasked(space: spaces.Space[Any], observation: Any) -> Any:
     """The observation itself, where a game adds a mask that its plain space does not declare."""
     if isinstance(observation, Mapping) and not isinstance(space, spaces.Dict):
         keys = observation.keys() - {MASK}
-        if len(keys) == 1:
+        # A stacked Sequence of Dicts is a dict itself.
+        if len(keys) == 1 and (MASK in observation or not isinstance(space, spaces.Sequence)):
             return observation[keys.pop()]
     return observation
 

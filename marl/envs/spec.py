@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from gymnasium import Space
 
+from marl.config.env import EnvConfig
 from marl.envs.spaces import LARGEST_ONE_HOT, ActionCodec, ObservationCodec, as_gymnasium
 from marl.errors import UserError, unknown
 
@@ -33,6 +34,7 @@ class GameSpec:
         state_dtype: float64 for a state that float32 would round.
         largest_one_hot: A larger Discrete observation is written in digits.
         may_wait: Its interface lets any agent sit out any step, though none may yet have done so.
+        max_entities: A Sequence observation is padded to this length.
     """
 
     name: str
@@ -50,6 +52,7 @@ class GameSpec:
     state_dtype: Literal["float32", "float64"] = "float32"
     largest_one_hot: int | None = LARGEST_ONE_HOT
     may_wait: bool = False
+    max_entities: int = EnvConfig.max_entities
 
     @classmethod
     def of(
@@ -91,8 +94,10 @@ class GameSpec:
 
     @cached_property
     def observation_codecs(self) -> dict[str, ObservationCodec]:
-        spaces, largest = self.observation_spaces, self.largest_one_hot
-        return {agent: ObservationCodec(spaces[agent], largest) for agent in self.agents}
+        return {agent: self.codec_for(self.observation_spaces[agent]) for agent in self.agents}
+
+    def codec_for(self, space: Space[Any]) -> ObservationCodec:
+        return ObservationCodec(space, self.largest_one_hot, self.max_entities)
 
     @cached_property
     def action_codecs(self) -> dict[str, ActionCodec]:

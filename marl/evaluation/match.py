@@ -1,18 +1,16 @@
 """Decides which game is played, and who sits where."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from marl.checkpoints.checkpoint import Checkpoint
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.config import validation
 from marl.config.env import EnvConfig
-from marl.envs.game import Game
-from marl.envs.spec import GameSpec
-from marl.envs.teams import Teams
+from marl.envs.game import Game, in_place_of, is_another
 from marl.errors import UserError, notice
-from marl.players.seating import Seating, check_players, seated, without
+from marl.players.seating import Seating, check_players, seated, still_frozen
 
 
 @dataclass(frozen=True)
@@ -28,21 +26,10 @@ def choose_game(saved: Checkpoint | None, changes: Mapping[str, Any]) -> Game:
     given = validation.build(EnvConfig, changes, "env")
     if saved is None:
         return Game(given)
-    if not (given.factory or given.id) and given.name in (None, saved.env.name):
-        if not changes:
-            return saved.game
-        merged = validation.merged(asdict(saved.game.config), changes)
-        if "teams" in changes:
-            merged["teams"] = given.teams
-        config = validation.build(EnvConfig, merged, "env")
-        # With other arguments it may be another game, of which the run's teams say nothing.
-        same = (config.kwargs, config.wrappers) == (saved.env.kwargs, saved.env.wrappers)
-        record = saved.contents.record
-        return Game(config, record.game_teams if same else Teams(), record.tolerant)
-    game = Game(given)
-    if given.controller is None and saved.env.name in game.plugin.controllers:
-        return Game(replace(given, controller=saved.env.name))
-    if not (given.factory or given.id):
+    if not is_another(saved.env, given):
+        return saved.game.changed(changes)
+    game = in_place_of(saved.env, given)
+    if game.config == given and not (given.factory or given.id):
         own = saved.env.name or saved.env.factory or saved.env.id
         notice(f"{saved.name} was trained on {own}, not {game.name}.")
     return game
@@ -61,26 +48,11 @@ def arrange(
     spec = game.spec
     seating = loader.seating(spec, players)
     if saved is not None:
-        absent = seated(saved.frozen) - set(spec.agents)
-        taken = seated(seating) | absent
-        seating += without(saved.frozen, taken | _seats_to_move_to(saved, spec, taken))
+        frozen = still_frozen(saved.frozen, spec, saved.contents.record.spaces, seated(seating))
+        seating += frozen
+        if frozen and seated(seating) == set(spec.agents):
+            notice(f"No policy of {saved.name} has a seat: only its frozen players are left.")
     rest = [agent for agent in spec.agents if agent not in seated(seating)]
     seating += loader.pools(spec, "random" if saved is None else saved, rest)
     check_players(spec, seating)
     return Match(game, seating)
-
-
-def _seats_to_move_to(saved: Checkpoint, spec: GameSpec, taken: set[str]) -> set[str]:
-    """Where `players` took every seat that a run learned: the frozen seats of the same groups.
-
-    Otherwise its frozen players would be measured under its name.
-    """
-    frozen = seated(saved.frozen)
-    learned, free = set(spec.agents) - frozen, frozen - taken
-    if not free or learned - taken:
-        return set()
-    groups = [group for group in spec.groups.values() if learned & set(group)]
-    seats = free & {agent for group in groups for agent in group}
-    if not seats:
-        notice(f"No policy of {saved.name} has a seat: only its frozen players are left.")
-    return seats

@@ -2,15 +2,18 @@
 
 import json
 import re
+from collections.abc import Mapping
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 from marl import files
 from marl.checkpoints.checkpoint import Checkpoint, load
+from marl.envs.spec import GameSpec
 from marl.errors import UserError
 from marl.exporting import MARK, conversion
 from marl.exporting.graph import Move
+from marl.models.spec import AgentSpaces
 from marl.players.trained import Trained
 
 
@@ -21,6 +24,7 @@ def export(
     trust: bool,
     agents: int | None = None,
     mixture: bool | None = None,
+    env: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Writes `path`, or where there are several models, STEM_NAME.onnx beside it for each."""
     conversion.require_extra()
@@ -30,9 +34,10 @@ def export(
             f"The mixture of {saved.name} cannot be one ONNX model, and a single policy may be far "
             "weaker.\nPublish the run to keep it whole, or add mixture=false for its latest policy."
         )
-    moves = _moves(saved, seat, agents)
+    game = saved.game.changed(env or {}).spec
+    moves = _moves(saved, game, seat, agents)
     paths = [path] if len(moves) == 1 else _paths(path, [name for name, _ in moves])
-    models = [conversion.convert(move, _properties(saved, move)) for _, move in moves]
+    models = [conversion.convert(move, _properties(saved, game, move)) for _, move in moves]
     written = []
     for target, model, (_, move) in zip(paths, models, moves, strict=True):
         with files.replacing(target) as draft:
@@ -45,41 +50,48 @@ def export(
                 "outputs": conversion.signature(model.graph.output),
             }
         )
-    return {"env": saved.game.name, "checkpoint": saved.path, "models": written}
+    return {"env": game.name, "checkpoint": saved.path, "models": written}
 
 
-def _moves(saved: Checkpoint, seat: str | None, agents: int | None) -> list[tuple[str, Move]]:
+def _moves(
+    saved: Checkpoint, game: GameSpec, seat: str | None, agents: int | None
+) -> list[tuple[str, Move]]:
     """A named move for each policy, or for each kind of agent where their spaces differ.
 
-    A joint policy plays `agents` agents, if that is given, as its own in turn.
+    A joint policy plays `agents` agents as its own in turn: by default, as many as `game` has.
     """
-    game, policies = saved.game.spec, saved.contents.policies
+    policies = saved.contents.policies
     wanted = game.agents if seat is None else game.seat(seat)
     moves = []
     for name, weights in policies.items():
         kinds: list[list[str]] = []
-        for agent in (agent for agent in weights.policy_spec.agents if agent in wanted):
+        own = [agent for agent in weights.policy_spec.agents if agent in game.agents]
+        fitted = {}
+        for agent in (agent for agent in own if agent in wanted):
             # This refuses a game whose spaces have changed since training.
-            Trained(saved.name, policies).choose(game, agent)
+            fitted[agent], _ = Trained(saved.name, policies).choose(game, agent)
             alike = [
                 kind
                 for kind in kinds
-                if weights.policy_spec.agents[kind[0]] == weights.policy_spec.agents[agent]
+                if fitted[kind[0]].policy_spec.agents[kind[0]] == AgentSpaces.of(game, agent)
+                and fitted[kind[0]].policy_spec.observation == fitted[agent].policy_spec.observation
                 and game.action_spaces[kind[0]] == game.action_spaces[agent]
             ]
             if alike:
                 alike[0].append(agent)
             else:
                 kinds.append([agent])
-        if kinds and weights.policy_spec.joint and kinds != [list(weights.policy_spec.agents)]:
+        if kinds and weights.policy_spec.joint and kinds != [own]:
             raise UserError(
                 f"The agents of {name} talk to each other, so they are exported together and need "
                 "the same spaces. Leave out seat=, or train with a policy for each kind of agent."
             )
-        if agents and weights.policy_spec.joint:
-            kinds = [list(islice(cycle(kind), agents)) for kind in kinds]
+        if kinds and weights.policy_spec.joint:
+            group = next(members for members in game.groups.values() if own[0] in members)
+            added = set(group) - set(saved.contents.record.spaces)
+            kinds = [list(islice(cycle(own), agents or len(own) + len(added)))]
         moves += [
-            (name if len(kinds) == 1 else kind[0], Move(weights.build(), game, kind))
+            (name if len(kinds) == 1 else kind[0], Move(fitted[kind[0]].build(), game, kind))
             for kind in kinds
         ]
     if not moves:
@@ -104,8 +116,8 @@ def _paths(path: Path, names: list[str]) -> list[Path]:
     return [files.output_path(str(one), "onnx", MARK) for one in paths]
 
 
-def _properties(saved: Checkpoint, move: Move) -> dict[str, str]:
-    game, agent = saved.game.spec, move.agents[0]
+def _properties(saved: Checkpoint, game: GameSpec, move: Move) -> dict[str, str]:
+    agent = move.agents[0]
     return {
         "env": game.name,
         "agents": json.dumps(move.agents),

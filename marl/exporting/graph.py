@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from marl.envs.spaces import leaves
 from marl.envs.spec import GameSpec
 from marl.models.distributions import Categorical, Distribution, Gaussian, Mixed, mask
-from marl.models.normalizer import RobustNormalizer
+from marl.models.normalizer import ListNormalizer, RobustNormalizer
 from marl.models.policy import Policy
 
 
@@ -40,7 +40,8 @@ class Move(nn.Module):
         self.shift = self.origin.where(~(self.low.isfinite() & self.high.isfinite()), 0)
         self.drawn = ("probabilities", "mean") if policy_spec.transformer else ()
         normalizer = dict(policy.normalizers).get("observation")
-        precise = isinstance(normalizer, RobustNormalizer) and normalizer.needs_float64()
+        kinds = RobustNormalizer, ListNormalizer
+        precise = isinstance(normalizer, kinds) and normalizer.needs_float64()
         self._dtype = self._seen.dtype
         if self._dtype == np.float64 and not precise:
             self._dtype = np.dtype(np.float32)

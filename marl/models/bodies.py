@@ -11,7 +11,7 @@ from marl.kernels.layers import Linear, are_plain, can_run
 from marl.models.encoders import Mlp, orthogonal
 from marl.models.memory import unroll
 from marl.models.plugin import ModelPlugin
-from marl.models.spec import InputSpec, Part, PolicySpec
+from marl.models.spec import InputSpec, Part, PolicySpec, without_masks
 
 # For N moves: "observation", and where the policy's spec has them "legal", "state", "previous" and
 # "memory". With "first" and "acted" [L, M] they are M sequences, time first, with M memories.
@@ -106,8 +106,37 @@ class _ByParts(nn.Module):
         return piece if self._spec.normalize else piece * part.scale
 
 
+class _WithLists(_ByParts):
+    """Also gives it each list of entities, as its rows and which of them are there."""
+
+    def __init__(self, build: Any, settings: Any, spec: InputSpec) -> None:
+        lists = spec.lists
+        others = [part for part in without_masks(spec.parts) if part not in lists]
+        shapes = {part.name: part.network_shape for part in others}
+        super().__init__(build(settings, shapes, {one.name: one.shape[1] for one in lists}), spec)
+        self._lists, self._others = lists, others
+
+    def forward(self, x: Tensor) -> Tensor:
+        lists = {part.name: self._rows(x, part, mask) for part, mask in self._lists.items()}
+        return self.module({part.name: self._cut(x, part) for part in self._others}, lists)
+
+    def _rows(self, x: Tensor, part: Part, mask: Part | None) -> tuple[Tensor, Tensor]:
+        count, width = part.shape
+        rows = self._cut(x, part) if count else x.new_zeros(x.shape[0], 1, width)
+        if mask is None or not count:
+            return rows, torch.full_like(rows[:, :, 0], bool(count), dtype=torch.bool)
+        present = x[:, mask.place] != 0
+        # Training skips the padding. Play does not, so that no batch changes a move's rounding.
+        if not (torch.is_inference_mode_enabled() or torch.compiler.is_compiling()):
+            used = count - int(present.any(0).flip(0).byte().argmax()) if present.any() else 1
+            rows, present = rows[:, :used], present[:, :used]
+        return rows.where(present[:, :, None], 0), present
+
+
 def encoder_for(plugin: ModelPlugin, settings: Any, spec: InputSpec) -> Any:
     """The plugin's module for an observation: by its parts where the spec has them."""
+    if spec.lists:
+        return _WithLists(plugin.entities, settings, spec)
     if not spec.parts or plugin.parts is None:
         return plugin.encoder(settings, spec.network_shape)
     shapes = {part.name: part.network_shape for part in spec.parts}

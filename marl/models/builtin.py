@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from marl.config.validation import Positive, Range
@@ -91,6 +92,18 @@ class GnnSettings(AutoSettings):
     """Where an agent's coordinates are in its flat observation, as in [2,3]."""
 
 
+@dataclass(frozen=True)
+class EntitySettings(AutoSettings):
+    """Attention over each list of entities in an observation, and dense layers after it."""
+
+    rounds: Annotated[int, Range(1, MAX_LAYERS)] = 1
+    """How often the lists are read. Each round knows what the one before found in all of them."""
+    heads: Annotated[int, Range(1, 64)] = 4
+    """Attention heads."""
+    head_width: Annotated[int, Range(1, 512)] = 8
+    """The width of each."""
+
+
 def _mlp(settings: MlpSettings, shape: Shape) -> Any:
     from marl.models.encoders import Mlp
 
@@ -164,6 +177,15 @@ def _by_parts(encoder: Callable[[Any, Shape], Any]) -> Callable[[Any, dict[str, 
     return build
 
 
+def _entities(settings: EntitySettings, shapes: dict[str, Shape], widths: dict[str, int]) -> Any:
+    from marl.models.entities import Entities
+
+    heads = settings.heads, settings.head_width
+    narrow = replace(settings, hidden=(math.prod(heads),))
+    own = _by_parts(_auto)(narrow, shapes) if shapes else None
+    return Entities(own, widths, settings.rounds, heads, partial(_mlp, settings))
+
+
 def _gnn(settings: GnnSettings, width: int) -> Any:
     from marl.models.communication import GraphNetwork
 
@@ -199,5 +221,6 @@ gru = ModelPlugin(
 )
 lstm = replace(gru, memory=_lstm)
 attention = replace(auto, settings=AttentionSettings, critic=_attention)
+entities = replace(auto, settings=EntitySettings, entities=_entities)
 gnn = replace(auto, settings=GnnSettings, communication=_gnn, interchangeable=True)
 deepsets = replace(auto, communication=_deepsets, interchangeable=True)

@@ -5,17 +5,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from gymnasium import spaces
+
 from marl.envs.spaces import IMAGE_SIDE, ObservationCodec, is_picture, leaves
 from marl.envs.spec import GameSpec
-from marl.models.spec import InputSpec, ModelConfig, Part, StateSource, Statistics
+from marl.errors import UserError
+from marl.models.spec import InputSpec, ModelConfig, Part, StateSource, Statistics, lists_among
 
 
 def observation_input(
     codecs: Sequence[ObservationCodec], ids: int, model: ModelConfig
 ) -> InputSpec:
     """For agents that share a policy, and that it tells apart as `ids` identities, if any."""
-    shape = max(codec.shape for codec in codecs)
-    if len({(codec.dtype, codec.scale) for codec in codecs}) > 1:
+    shape, plugin = max(codec.shape for codec in codecs), model.load()[0]
+    parts = {parts_of(codec, model, plugin.entities is not None) for codec in codecs}
+    if (listed := any(map(lists_among, parts))) and len(parts) > 1:
+        raise UserError(
+            f"With model={model.name}, agents share a policy only if their observations have the "
+            "same entries and sizes. Use sharing=group, or pad their lists alike."
+        )
+    if listed or len({(codec.dtype, codec.scale) for codec in codecs}) > 1:
         spec = _standardized(shape, codecs, model)
     else:
         spec = replace(_array_input(codecs, model), shape=shape)
@@ -27,9 +36,8 @@ def observation_input(
     shape = (shape[0] + ids,)
     dtype: Any = "float32" if ids and spec.dtype == "uint8" else spec.dtype
     spec = replace(spec, shape=shape, dtype=dtype)
-    parts = {tuple(_parts(codec, model)) for codec in codecs}
-    found, plugin = parts.pop(), model.load()[0]
-    if parts or len(found) < 2 or plugin.parts is None:
+    found = parts.pop()
+    if not listed and (parts or len(found) < 2 or plugin.parts is None):
         return spec
     if ids:
         found += (Part("agent_id", shape[0] - ids, (ids,), 1.0),)
@@ -99,12 +107,32 @@ def _channels_first(shape: tuple[int, ...], model: ModelConfig) -> bool:
     return shape[0] != shape[1] == shape[2] > 2 or shape[0] < IMAGE_SIDE <= min(shape[1:])
 
 
-def _parts(whole: ObservationCodec, model: ModelConfig) -> Iterator[Part]:
-    """The leaves of a space, in the order in which Gymnasium flattens them."""
-    start = 0
-    for name, leaf in leaves(whole.space):
-        codec = ObservationCodec(leaf, whole.largest_one_hot)
-        shape = tuple(map(int, leaf.shape)) if leaf.shape and len(leaf.shape) == 3 else codec.shape
-        shape = shape if len(codec.shape) == 3 else codec.shape
-        yield Part(name, start, shape, codec.scale, _channels_first(shape, model))
+def parts_of(whole: ObservationCodec, model: ModelConfig, lists: bool) -> tuple[Part, ...]:
+    """The leaves of a space, as Gymnasium orders them. With `lists`, entities keep their axis."""
+    parts, start = [], 0
+    for name, shape, scale in _shapes(whole, lists):
+        parts.append(Part(name, start, shape, scale, _channels_first(shape, model)))
         start += math.prod(shape)
+    for rows, mask in lists_among(parts).items():
+        if mask is not None and mask.shape != rows.shape[:1]:
+            raise UserError(
+                f"The observation's {mask.name} does not have one number for each row of "
+                f"{rows.name}. Declare it as MultiBinary({rows.shape[0]}), or rename it."
+            )
+    return tuple(parts)
+
+
+def _shapes(whole: ObservationCodec, lists: bool) -> Iterator[tuple[str, tuple[int, ...], float]]:
+    most = whole.max_entities
+    for name, leaf in leaves(whole.space):
+        codec = ObservationCodec(leaf, whole.largest_one_hot, most)
+        declared = tuple(map(int, leaf.shape or ()))
+        if lists and isinstance(leaf, spaces.Sequence):
+            yield name, (most, spaces.flatdim(leaf.feature_space)), 1.0
+            yield f"{name}_mask", (most,), 1.0
+        elif len(codec.shape) == 3:
+            yield name, declared if len(declared) == 3 else codec.shape, codec.scale
+        elif lists and len(declared) == 2 and isinstance(leaf, spaces.Box | spaces.MultiBinary):
+            yield name, declared, codec.scale
+        else:
+            yield name, codec.shape, codec.scale

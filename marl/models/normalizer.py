@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from marl.models.spec import InputSpec
+from marl.models.spec import InputSpec, Part, without_masks
 
 # Inputs are clipped to this many standard deviations.
 CLIP = 10.0
@@ -238,6 +238,54 @@ class FaintNormalizer(RobustNormalizer):
         self.variance.copy_(deviation.square())
 
 
+class ListNormalizer(nn.Module):
+    """For an observation with lists of entities: each part has statistics of its own.
+
+    The rows of a list share theirs, so neither order nor length matters. Rows that are not there
+    count for nothing, and masks stay as they are.
+    """
+
+    def __init__(self, spec: InputSpec, kind: type[Normalizer]) -> None:
+        super().__init__()
+        self._parts, self._masks = spec.parts, spec.lists
+        self.each = nn.ModuleList()
+        self._of: dict[Part, Normalizer] = {}
+        for part in without_masks(spec.parts):
+            length = part.shape[1] if part in self._masks else math.prod(part.shape)
+            self._of[part] = kind((length,), [slice(None)] * (len(part.shape) == 3))
+            self.each.append(self._of[part])
+
+    @property
+    def count(self) -> Tensor:
+        return torch.stack([one.count for one in self._of.values()]).max()
+
+    def update(self, values: Tensor, total: Total = _alone, largest: Total = _alone) -> None:
+        for part, one in self._of.items():
+            rows = values[:, part.place].reshape(-1, len(one.mean))
+            if mask := self._masks.get(part):
+                rows = rows[values[:, mask.place].flatten() != 0]
+            one.update(rows, total, largest)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return self._mapped(values, "forward")
+
+    def restore(self, standardized: Tensor) -> Tensor:
+        return self._mapped(standardized, "restore")
+
+    def needs_float64(self) -> bool:
+        return any(isinstance(one, RobustNormalizer) and one.needs_float64() for one in self.each)
+
+    def _mapped(self, values: Tensor, method: str) -> Tensor:
+        pieces = []
+        for part in self._parts:
+            piece = values[..., part.place]
+            if part in self._of and piece.shape[-1]:
+                rows = piece.unflatten(-1, (-1, len(self._of[part].mean)))
+                piece = getattr(self._of[part], method)(rows).flatten(-2)
+            pieces.append(piece.float())
+        return torch.cat(pieces, dim=-1)
+
+
 class RewardUnit(nn.Module):
     """Brings the reward that ends a "previous" input to a usual size, if it has another."""
 
@@ -292,4 +340,5 @@ def normalizer_for(spec: InputSpec) -> nn.Module | None:
     if spec.statistics == "faint" and len(shape) == 3:
         shape = (shape[0], 1, 1) if spec.channels_first else (1, 1, shape[2])
     kinds = {"moments": Normalizer, "robust": RobustNormalizer, "faint": FaintNormalizer}
-    return kinds[spec.statistics](shape, pooled)
+    kind = kinds[spec.statistics]
+    return ListNormalizer(spec, kind) if spec.lists else kind(shape, pooled)

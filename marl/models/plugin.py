@@ -25,6 +25,10 @@ class ModelPlugin:
         parts: `(settings, shapes) -> module` from a dict of [N, *shape] to [N, size]. It replaces
             the encoder for a Dict or Tuple observation, which is otherwise flattened. `shapes` has
             each entry's shape by its key, and nested keys are joined by "/".
+        entities: `(settings, shapes, widths) -> module` for an observation that holds lists of
+            entities. It is given the other parts, as for `parts`, and a dict of each list's rows
+            [N, R, width] and which of them are there (bool [N, R]). R is 1 or more, and may
+            change from call to call.
         communication: `(settings, width) -> module` over the agents that share the policy, between
             the encoder and the memory, in the actor and in the critic. For K steps it is given
             their features [K, agents, width], who is present (bool [K, agents]) and their raw
@@ -39,5 +43,6 @@ class ModelPlugin:
     memory: Callable[[Any, int], Any] | None = None
     critic: Callable[[Any, int, Shape], Any] | None = None
     parts: Callable[[Any, dict[str, Shape]], Any] | None = None
+    entities: Callable[[Any, dict[str, Shape], dict[str, int]], Any] | None = None
     communication: Callable[[Any, int], Any] | None = None
     interchangeable: bool = False

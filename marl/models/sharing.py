@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from marl.envs.spec import GameSpec, Partition
 from marl.errors import UserError, notice
-from marl.models.input_specs import observation_input, state_input
+from marl.models.input_specs import observation_input, parts_of, state_input
 from marl.models.spec import (
     AgentSpaces,
     Critic,
@@ -13,6 +13,7 @@ from marl.models.spec import (
     InputSpec,
     ModelConfig,
     PolicySpec,
+    lists_among,
 )
 
 
@@ -52,6 +53,12 @@ def make_policy_spec(
         raise UserError("model.previous feeds a model's memory. Use model=gru or model=lstm.")
     if plugin.critic is not None and not needs_state:
         raise UserError(f"model={model.name} is for a central critic. Use algorithm=mappo.")
+    seen = (parts_of(codec, model, lists=True) for codec in game.observation_codecs.values())
+    if plugin.entities is not None and not any(map(lists_among, seen)):
+        raise UserError(
+            f"model={model.name} reads lists of entities, and no observation of {game.name} has "
+            "one. Declare each as a Sequence or a Box of shape (rows, numbers), or use model=auto."
+        )
     fits = {agent: AgentSpaces.of(game, agent) for agent in agents}
     groups = {name for name, members in game.groups.items() if set(members) & set(agents)}
     pictures = all(len(fit.observation_shape) == 3 for fit in fits.values())

@@ -1,6 +1,7 @@
 """The plain description of one policy: enough to rebuild its network, and to feed it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import cycle
 from typing import Annotated, Any, Literal
@@ -90,11 +91,14 @@ def _channels_last(shape: tuple[int, ...], channels_first: bool) -> tuple[int, .
 
 @dataclass(frozen=True)
 class Part:
-    """One entry of a Dict or Tuple observation, which lies flat in it from `start`."""
+    """One entry of a Dict or Tuple observation, which lies flat in it from `start`.
+
+    One with two axes is a list of entities. The part NAME_mask says which of its rows are there.
+    """
 
     name: str
     start: Annotated[int, Range(0, 2**26)]
-    shape: tuple[Size, ...]
+    shape: tuple[Annotated[int, Range(0, 2**26)], ...]
     scale: float
     channels_first: bool = False
 
@@ -105,6 +109,26 @@ class Part:
     @property
     def network_shape(self) -> tuple[int, ...]:
         return _channels_last(self.shape, self.channels_first)
+
+
+def lists_among(parts: Sequence[Part]) -> dict[Part, Part | None]:
+    """Each list of entities, with its mask if it has one."""
+    named = {part.name: part for part in reversed(parts)}
+    return {part: named.get(f"{part.name}_mask") for part in parts if len(part.shape) == 2}
+
+
+def without_masks(parts: Sequence[Part]) -> list[Part]:
+    masks = lists_among(parts).values()
+    return [part for part in parts if part not in masks]
+
+
+def outline(parts: Sequence[Part]) -> str:
+    """In words, all that a policy's weights depend on: not how long the lists are."""
+    words = []
+    for part in without_masks(parts):
+        shape = ("any", part.shape[1]) if len(part.shape) == 2 else part.shape
+        words.append(f"{part.name or 'entities'} ({' x '.join(map(str, shape))})")
+    return ", ".join(words)
 
 
 @dataclass(frozen=True)
@@ -127,6 +151,10 @@ class InputSpec:
     parts: tuple[Part, ...] = ()
     statistics: Statistics = "moments"
     identity_planes: Annotated[int, Range(0, 32)] = 0
+
+    @property
+    def lists(self) -> dict[Part, Part | None]:
+        return lists_among(self.parts)
 
     @property
     def richest_shape(self) -> tuple[int, ...]:
@@ -220,8 +248,31 @@ class PolicySpec:
             return identity >> places & 1
         return (places == identity) / self.observation.scale
 
+    @property
+    def seen_parts(self) -> tuple[Part, ...]:
+        """The parts of its observation that the game gives."""
+        return self.observation.parts[: -1 if self.identified else None]
+
+    def resized(self, parts: Sequence[Part]) -> "PolicySpec | None":
+        """This policy for an observation whose lists have other lengths. None if more differs."""
+        if not self.observation.lists or outline(parts) != outline(self.seen_parts):
+            return None
+        scales, length = {one.name: one.scale for one in self.seen_parts}, parts[-1].place.stop
+        parts = [replace(part, scale=scales.get(part.name, part.scale)) for part in parts]
+        parts += [replace(self.observation.parts[-1], start=length)] * self.identified
+        shape = (length + self.identity_width,)
+        return replace(
+            self,
+            agents={a: replace(fit, observation_shape=(length,)) for a, fit in self.agents.items()},
+            observation=replace(self.observation, shape=shape, parts=tuple(parts)),
+        )
+
     def reading_like(self, source: "PolicySpec") -> "PolicySpec":
         """This policy with another's way of reading the same inputs, so that its weights fit."""
+        if self.observation.lists or source.observation.lists:
+            if (resized := source.resized(self.seen_parts)) is None:
+                return self
+            source = resized
         seen = [max(fit.observation_shape for fit in one.agents.values()) for one in (self, source)]
         may_follow = self.identified == source.identified or self.model.agent_id == "auto"
         if seen[0] != seen[1] or not (may_follow or len(self.agents) == 1):

@@ -3,16 +3,18 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import nn
 
+from marl.envs.spaces import ObservationCodec
 from marl.errors import UserError
+from marl.models.input_specs import parts_of
 from marl.models.policy import Policy
-from marl.models.spec import PolicySpec
+from marl.models.spec import InputSpec, PolicySpec
 
 Arrays = dict[str, np.ndarray]
 
@@ -63,6 +65,27 @@ class Weights:
         for name in sorted(self.arrays):
             found.update(self.arrays[name].tobytes())
         return found.hexdigest()
+
+    def reading(self, seen: ObservationCodec) -> "Weights | None":
+        """As it plays with the lists of entities in `seen`, or None if it cannot read those."""
+        own = self.policy_spec
+        if not own.observation.lists:
+            return self
+        spec = own.resized(parts_of(seen, own.model, lists=True))
+        if spec is None or spec == own:
+            return spec and self
+        if spec.observation not in self._resized:
+            if spec.critic in ("central", "team"):
+                # Such a critic reads the observation flat, and so at one length only.
+                spec = replace(spec, critic="none")
+            arrays = {name: self.arrays[name] for name in hollow_policy(spec).state_dict()}
+            self._resized[spec.observation] = Weights(spec, arrays)
+        return self._resized[spec.observation]
+
+    @cached_property
+    def _resized(self) -> dict[InputSpec, "Weights"]:
+        """Seats that are given the same object play as one policy."""
+        return {}
 
     def check(self) -> None:
         """Refuse a spec that does not describe the arrays, before it allocates anything."""

@@ -1,7 +1,7 @@
 """The seating: who fills the seats that are not learning, in training and in evaluation."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -74,6 +74,30 @@ def without(seating: Seating, agents: set[str]) -> list[Pool]:
         for pool in seating
     ]
     return [pool for pool in pools if seated([pool])]
+
+
+def still_frozen(
+    frozen: Seating, game: GameSpec, known: Collection[str], taken: set[str]
+) -> list[Pool]:
+    """A run's frozen players in a game that may have other agents than the `known` ones.
+
+    A group that was all frozen stays so as it grows. Where all the seats that learned are `taken`,
+    the frozen seats of their groups are left to the learners, or only frozen players would play.
+    """
+    before, stand_ins = seated(frozen), dict[str, str]()
+    for group in game.groups.values():
+        old = [agent for agent in group if agent in known]
+        if old and before.issuperset(old):
+            stand_ins |= {agent: old[0] for agent in group if agent not in known}
+
+    def grown(one: Assignment) -> Assignment:
+        added = {new: one.seats[old] for new, old in stand_ins.items() if old in one.seats}
+        return replace(one, seats={**one.seats, **added})
+
+    learned = set(game.agents) - before - set(stand_ins)
+    if learned <= taken:
+        taken = taken.union(*(group for group in game.groups.values() if learned & set(group)))
+    return without([list(map(grown, pool)) for pool in frozen], taken | (before - set(game.agents)))
 
 
 def check_players(game: GameSpec, seating: Seating) -> None:

@@ -12,9 +12,10 @@ from marl.envs.opponent import Opponent, Seat, Turn
 from marl.envs.spec import GameSpec
 from marl.errors import UserError, notice
 from marl.models.distributions import Categorical
+from marl.models.input_specs import parts_of
 from marl.models.inputs import Columns, InputBuilder
 from marl.models.policy import Mode, Policy
-from marl.models.spec import AgentSpaces
+from marl.models.spec import AgentSpaces, outline
 from marl.models.weights import Weights
 from marl.players.table import Table
 
@@ -39,10 +40,13 @@ class Trained:
         found = self._find(game, agent)
         if found is None:
             nearest = self._candidates(game, agent)[0]
+            spec, seen = self._known[nearest].policy_spec, game.observation_codecs[agent]
+            then, now = str(spec.agents[nearest]), str(AgentSpaces.of(game, agent))
+            if self._known[nearest].reading(seen) is None:
+                then, now = outline(spec.seen_parts), outline(parts_of(seen, spec.model, True))
             raise UserError(
-                f"{self.name} does not fit {agent} in {game.name}: it was trained on "
-                f"{self._known[nearest].policy_spec.agents[nearest]}, and here there are "
-                f"{AgentSpaces.of(game, agent)}.\n"
+                f"{self.name} does not fit {agent} in {game.name}: it was trained on {then}, and "
+                f"here there are {now}.\n"
                 "Use the env and the arguments that it was trained with."
             )
         weights, role = found
@@ -83,8 +87,9 @@ class Trained:
     def _find(self, game: GameSpec, agent: str) -> tuple[Weights, str] | None:
         wanted = AgentSpaces.of(game, agent)
         for role in self._candidates(game, agent):
-            if self._known[role].policy_spec.agents[role] == wanted:
-                return self._known[role], role
+            weights = self._known[role].reading(game.observation_codecs[agent])
+            if weights is not None and weights.policy_spec.agents[role] == wanted:
+                return weights, role
         return None
 
 

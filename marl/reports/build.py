@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +108,7 @@ def _folder(settings: ReportSettings, html: Path) -> Folder | None:
 def _study(settings: ReportSettings, watch: Watcher) -> Study:
     runs, notes = with_defaults(_read(settings.runs), settings.trust)
     metric = choose_metric(runs, settings.metric)
-    runs = [replace(run, conditions=conditions.of_run(run, metric, settings.trust)) for run in runs]
+    runs = [conditions.measured_by(run, metric, settings.trust) for run in runs]
     runs = privacy.without_paths(runs)
     scored, unscored = rescored(sort_runs(runs, settings.metric, settings.mode), settings, watch)
     study = sort_runs([scored.get(run, run) for run in runs], settings.metric, settings.mode)

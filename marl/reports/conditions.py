@@ -2,16 +2,30 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from marl import registry
 from marl.algorithms.plugin import load_algorithm
 from marl.checkpoints.checkpoint import load
+from marl.config.tasks import task_of
 from marl.errors import UserError
 from marl.evaluation import scoring
 from marl.reports.runs import GREEDY, GREEDY_SHARE, SCORE, Run
+from marl.reports.study import SCORED_ON
 
 UNKNOWN = "not recorded"
 Conditions = dict[str, str]
+MANNERS: dict[float | None, str] = {None: UNKNOWN, 0: "sampled", 1: "greedy"}
+
+
+def measured_by(run: Run, metric: str, trust: bool) -> Run:
+    """With its conditions, and the settings of the metric's task, which runs must share to pool."""
+    section = f"evaluation.tasks.{task_of(metric)}."
+    own = {key: value for key, value in run.config.items() if key.startswith(section)}
+    run = replace(
+        run, config=run.config | {f"{SCORED_ON}.{k[len(section) :]}": own[k] for k in own}
+    )
+    return replace(run, conditions=of_run(run, metric, trust))
 
 
 def of_run(run: Run, metric: str, trust: bool) -> Conditions:
@@ -21,6 +35,10 @@ def of_run(run: Run, metric: str, trust: bool) -> Conditions:
         return {"played": "exploring, in training", "against": _table(run, snapshots)}
     if metric.endswith(("/exploitability", "/nash_conv")):
         return {"played": played(run), "against": "a best response"}
+    if task := task_of(metric):
+        share = run.last(f"evaluation/{task}/greedy")
+        against = f"the task {task}: {_words(run, SCORED_ON)}".removesuffix(": ")
+        return {"played": MANNERS.get(share, "greedy and sampled"), "against": against}
     if metric != SCORE and not metric.startswith("evaluation/against/"):
         return {"played": played(run), "against": _table(run)}
     with contextlib.suppress(UserError):
@@ -42,8 +60,7 @@ def played(run: Run) -> str:
     if share is None and (name := run.config.get("algorithm.name")) in registry.names("algorithm"):
         with contextlib.suppress(UserError):
             share = load_algorithm(name).head in ("q", "deterministic")
-    words: dict[float | None, str] = {None: UNKNOWN, 0: "sampled", 1: "greedy"}
-    return words.get(share, "greedy and sampled")
+    return MANNERS.get(share, "greedy and sampled")
 
 
 def _table(run: Run, snapshots: bool = False) -> str:

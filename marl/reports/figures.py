@@ -18,6 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from marl.config.directions import bounds
+from marl.config.tasks import task_of
 from marl.files import printable
 from marl.reports.study import Method
 from marl.stats.aggregates import FEWEST_SEEDS, seed_band
@@ -173,6 +174,9 @@ def heat_map(names: Sequence[str], values: np.ndarray, columns: str) -> Figure:
 
 def title_of(key: str) -> str:
     """A metric's key as words."""
+    if task := task_of(key):
+        own = key.removeprefix(f"evaluation/{task}/")
+        return f"{title_of(f'evaluation/{own}')} on {task}"
     start = next(start for start in TITLE_STARTS if key.startswith(start))
     rest, form = key.removeprefix(start), TITLE_STARTS[start]
     # Agents and teams keep their names.

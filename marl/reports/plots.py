@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from marl.config.tasks import task_of
 from marl.reports import figures
 from marl.reports.figures import COLOURS, Estimate
 from marl.reports.runs import logged_keys
@@ -54,6 +55,7 @@ def _panels(methods: Sequence[Method], metric: str) -> list[tuple[str, str]]:
     logged = logged_keys(run for method in methods for run in method.runs)
     others = [k for start in ("return/team/", "game/") for k in logged if k.startswith(start)]
     others = [key for key in others if key.count("/") < 2 or not key.endswith("/episodes")]
+    others = [*(key for key in logged if key == f"evaluation/{task_of(key)}/score"), *others]
     axes: list[str] = ["env_steps", "seconds"]
     panels = [(metric, along) for along in axes if along in logged]
     return [*panels, *((other, "env_steps") for other in others if other != metric)][:MOST_PANELS]

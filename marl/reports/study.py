@@ -13,7 +13,10 @@ from marl.reports.runs import AGAINST, CAP, GREEDY, SCORE, Run, logged_keys
 
 # These change what a score means, so runs that differ in them are not compared directly.
 GAME_KEYS = ("env.name", "env.factory", "env.id")
+# The settings of the one of `evaluation.tasks` that the report's metric is of.
+SCORED_ON = "scored_on"
 TASK_KEYS = (
+    SCORED_ON,
     *GAME_KEYS,
     "env.kwargs",
     "env.wrappers",

@@ -19,16 +19,15 @@ from ray.tune import Trainable
 from marl import host
 from marl.errors import UserError, notice
 from marl.models.weights import Arrays, Weights
-from marl.players.manner import made_greedy
 from marl.players.seating import Assignment, Seating
 from marl.players.trained import Trained
 from marl.rllib import compat, launch, ray_start
 from marl.rllib.env_runner import EnvCall, SampleRequest
-from marl.rllib.evaluation import Evaluation, request_for
+from marl.rllib.evaluation import Evaluation, Matches, runners_for
 from marl.rllib.lost_learners import LearnerWatch, learners_alive
 from marl.rllib.remote_calls import stop_runners
 from marl.rllib.results import Diverged, Iteration, env_runner_results, episode_metrics, module_id
-from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
+from marl.rollouts.episode_runner import EvaluationRequest
 from marl.rollouts.episodes import concatenate
 from marl.run_spec import RunSpec
 
@@ -77,7 +76,7 @@ class MarlAlgorithm(Algorithm):
         self.env_calls: dict[str, tuple[Any, Any]] = {}
         self._started: tuple[Evaluation, int] | None = None
         self._learner_watch: LearnerWatch | None = None
-        self._episode_runner = EpisodeRunner(self.run_spec.game)
+        self._episode_runners = runners_for(self.run_spec)
         launch.start_ray_if_needed(config)
         with compat.processes_optional(), compat.learners_on_loopback():
             super().__init__(config, **kwargs)
@@ -151,7 +150,7 @@ class MarlAlgorithm(Algorithm):
 
     def evaluation_request(self) -> EvaluationRequest:
         """The episodes in which an evaluation would now have the learners play together."""
-        return request_for(self.config, [*self.config.players.frozen, *self._learners()])
+        return Matches(self.config, next(iter(self._episode_runners)), self._learners()).requests[0]
 
     def start_evaluation(self) -> None:
         """Have the evaluation runners start on the present weights. `evaluate` gives the result."""
@@ -246,7 +245,8 @@ class MarlAlgorithm(Algorithm):
         for group in (self.env_runner_group, self.eval_env_runner_group):
             if group is not None and ray.is_initialized():
                 stop_runners(group)
-        self._episode_runner.close()
+        for runner in self._episode_runners.values():
+            runner.close()
         if self._learner_watch is not None:
             self._learner_watch.stop()
         super().cleanup()
@@ -296,17 +296,16 @@ class MarlAlgorithm(Algorithm):
         return results[0].get()
 
     def _learners(self) -> Seating:
-        learners = self.evaluated
-        if learners is None:
-            latest, teams = Trained("the learner", self.policies()), self.run_spec.teams
-            learners = [[Assignment(dict.fromkeys(agents, latest))] for agents in teams.values()]
-        return made_greedy(learners) if self.run_spec.config.evaluation.greedy else learners
+        if self.evaluated is not None:
+            return self.evaluated
+        latest, teams = Trained("the learner", self.policies()), self.run_spec.teams
+        return [[Assignment(dict.fromkeys(agents, latest))] for agents in teams.values()]
 
     def _new_evaluation(self) -> Evaluation:
         config, group = self.config, self.eval_env_runner_group
         if config.evaluation_duration_unit != "episodes" or config.evaluation_duration == "auto":
             raise UserError("marl evaluates whole episodes. Give evaluation_duration as a count.")
-        return Evaluation(config, self._learners(), self._episode_runner, group)
+        return Evaluation(config, self._learners(), self._episode_runners, group)
 
     def _call_back(self, event: str, **kwargs: Any) -> None:
         functions = getattr(self.config, f"callbacks_{event}")

@@ -13,11 +13,12 @@ from marl.run_spec import RunSpec
 
 @dataclass(frozen=True, repr=False)
 class Players:
-    """Who a run starts with: its frozen players, its evaluation's rivals, and first weights."""
+    """A run's frozen players, its evaluation's rivals, its first weights and its tasks' players."""
 
     frozen: Seating = ()
     rivals: Seating = ()
     warm_start: Mapping[str, Arrays] = field(default_factory=dict)
+    tasks: Mapping[str, Seating] = field(default_factory=dict)
 
     def __deepcopy__(self, memo: Any) -> "Players":
         # RLlib copies its config many times, and nothing here changes.
@@ -29,6 +30,7 @@ def algorithm_config(
     frozen: Seating = (),
     rivals: Seating = (),
     warm_start: Mapping[str, Arrays] | None = None,
+    tasks: Mapping[str, Seating] | None = None,
 ) -> Any:
     """An AlgorithmConfig whose `build_algo()` gives a `MarlAlgorithm`."""
     ray_start.prepare()
@@ -43,7 +45,8 @@ def algorithm_config(
     else:
         config = BatchedConfig()
     resources = run_spec.config.resources
-    config.run_spec, config.players = run_spec, Players(frozen, rivals, warm_start or {})
+    config.run_spec = run_spec
+    config.players = Players(frozen, rivals, warm_start or {}, tasks or {})
     config.algo_class.follow_run_spec(config)
     config.env_runners(num_env_runners=resources.remote_runners, create_local_env_runner=True)
     config.fault_tolerance(restart_failed_env_runners=True, env_runner_health_probe_timeout_s=1)

@@ -60,7 +60,7 @@ class StatelessRunner(EnvRunner):
 class EvaluationRunner(StatelessRunner):
     """The remote runner that plays its share of the rounds of a `SharedPlay`."""
 
-    _runner: EpisodeRunner | None = None
+    _runners: Sequence[EpisodeRunner] = ()
 
     @classmethod
     def group(cls, runners: int) -> EnvRunnerGroup:
@@ -70,16 +70,20 @@ class EvaluationRunner(StatelessRunner):
         return EnvRunnerGroup(config=config, local_env_runner=False)
 
     def sample(self, *, task: Any, **kwargs: Any) -> dict[tuple[int, int], Episodes]:
-        game, reference, carry_overs, work = task
-        runner = self._runner = self._runner or EpisodeRunner(game, reference)
-        runner.carry_overs = carry_overs
-        rounds = [(place, index) for place, (_, own) in enumerate(work) for index in own]
-        share = rounds[self.worker_index - 1 :: self.num_workers]
-        return {(place, index): runner.play(work[place][0], [index]) for place, index in share}
+        games, work = task
+        self._runners = self._runners or [EpisodeRunner(*one[:2]) for one in games]
+        for runner, (_, _, carry_overs) in zip(self._runners, games, strict=True):
+            runner.carry_overs = carry_overs
+        rounds = [(place, index) for place, (_, _, own) in enumerate(work) for index in own]
+        played = {}
+        for place, index in rounds[self.worker_index - 1 :: self.num_workers]:
+            game, request, _ = work[place]
+            played[place, index] = self._runners[game].play(request, [index])
+        return played
 
     def stop(self) -> None:
-        if self._runner is not None:
-            self._runner.close()
+        for runner in self._runners:
+            runner.close()
 
 
 class BatchedEnvRunner(StatelessRunner):

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from marl import registry
+from marl.config.env import EnvConfig
 from marl.config.training import TrainConfig
 from marl.errors import UserError
 
@@ -55,8 +56,10 @@ def require_code(*configs: TrainConfig) -> None:
 
 def _named(config: TrainConfig) -> Iterable[tuple[str, str]]:
     """What a remote process would import, with its kind."""
-    yield from (("env", name) for name in [config.env.name] if name)
-    yield from (("env", name) for name in config.env.imports if registry.is_path(name))
+    tasks = config.evaluation.tasks.values()
+    for env in (config.env, *(EnvConfig(**task.get("env", {})) for task in tasks)):
+        yield from (("env", name) for name in [env.name] if name)
+        yield from (("env", name) for name in env.imports if registry.is_path(name))
     yield from (("algorithm", config.algorithm["name"]), ("model", config.model["name"]))
 
 

@@ -113,6 +113,11 @@ def _check_metric(run_spec: RunSpec, metric: str) -> None:
     rivals = [f"against/{team}" for team in run_spec.teams if len(run_spec.teams) > 1]
     known = ["env_steps", "seconds", "iteration", "steps_per_second", "episodes", *episode]
     known += [f"evaluation/{name}" for name in ("score", *episode, *rivals)]
+    tasks = run_spec.config.evaluation.tasks
+    known += [f"evaluation/{task}/{name}" for task in tasks for name in ("score", "episode_length")]
+    # A task may have other agents.
+    kinds = "return", "against", "game"
+    opened = (*OPEN_METRICS, *(f"evaluation/{task}/{kind}/" for task in tasks for kind in kinds))
     # A callback may log anything.
-    if metric not in known and not (metric.startswith(OPEN_METRICS) or run_spec.config.callbacks):
+    if metric not in known and not (metric.startswith(opened) or run_spec.config.callbacks):
         raise unknown("sweep.metric", metric, known)

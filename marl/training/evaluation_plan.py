@@ -6,14 +6,16 @@ from typing import Any, Protocol, runtime_checkable
 
 from marl.checkpoints.format import Policies
 from marl.checkpoints.player_loader import PlayerLoader
+from marl.config.tasks import task_of
 from marl.config.training import PeriodicEvaluation, TrainConfig
 from marl.envs.game import Game
 from marl.envs.teams import how_to_set
-from marl.errors import UserError, notice
-from marl.players.seating import Assignment, Seating
+from marl.errors import UserError, notice, unknown
+from marl.players.seating import Assignment, Seating, check_players
 from marl.players.trained import Trained
 from marl.rollouts.carry_over import ends_within
 from marl.rollouts.score import has_rivals
+from marl.rollouts.tasks import Lineup, Task
 from marl.run_spec import RunSpec
 from marl.training.callbacks.evaluation import EVALUATIONS_IN_RUN
 
@@ -34,6 +36,10 @@ class ExactMeasure(Protocol):
 def with_best_metric(run_spec: RunSpec, policies: Policies, callbacks: Sequence[object]) -> RunSpec:
     """The run with `checkpoints.best=auto` settled, so that it records the metric's name."""
     config, spec = run_spec.config, run_spec.game.spec
+    task = task_of(config.checkpoints.best or "")
+    # A callback may log anything.
+    if task and task not in config.evaluation.tasks and not (config.callbacks or _own(callbacks)):
+        raise unknown("task in checkpoints.best", task, config.evaluation.tasks)
     if config.checkpoints.best != "auto":
         return run_spec
     best = "evaluation/score"
@@ -69,6 +75,29 @@ def opponents(run_spec: RunSpec) -> Seating:
         f"evaluation.against has no seat, as {spec.name} has one team and all of it learns. Remove "
         "it, or meet another partner afterwards: marl evaluate checkpoint=RUN players.SEAT=WHO."
     )
+
+
+def task_players(
+    run_spec: RunSpec, policies: Policies, frozen: Seating, rivals: Seating
+) -> dict[str, Seating]:
+    """Whom each of `evaluation.tasks` names. One that cannot be played is refused."""
+    learner = [[Assignment(dict.fromkeys(run_spec.learners, Trained("the learner", policies)))]]
+    found: dict[str, Seating] = {}
+    for name in run_spec.config.evaluation.tasks:
+        try:
+            task = Task(run_spec, name)
+            players = {seat: who for seat, who in task.settings.players.items() if who is not None}
+            loader = PlayerLoader(run_spec.config.trust, bool(task.settings.greedy))
+            found[name] = loader.seating(task.game.spec, players)
+            seats = task.lineup(Lineup(learner, frozen, rivals), found[name])
+            check_players(task.game.spec, [*seats.learners, *seats.frozen, *seats.rivals])
+        except UserError as error:
+            raise UserError(f"evaluation.tasks.{name}: {error}") from None
+    return found
+
+
+def _own(callbacks: Sequence[object]) -> bool:
+    return any(not type(one).__module__.startswith("marl.") for one in callbacks)
 
 
 def fitted_to_endless(config: TrainConfig, game: Game) -> TrainConfig:

@@ -13,10 +13,16 @@ from marl.config.training import TrainConfig
 from marl.envs.game import Game
 from marl.envs.teams import Teams
 from marl.errors import UserError, notice
+from marl.models.spec import outline
 from marl.models.weights import Weights, arrays_of, new_policy
 from marl.players.seating import Seating, check_players, players_of, seated
 from marl.run_spec import RunSpec
-from marl.training.evaluation_plan import fitted_to_endless, opponents, with_best_metric
+from marl.training.evaluation_plan import (
+    fitted_to_endless,
+    opponents,
+    task_players,
+    with_best_metric,
+)
 from marl.training.league import anchors
 
 ACTOR: tuple[str, ...] = ("actor.", "action_head.", "decoder.", "log_std")
@@ -60,6 +66,7 @@ def new_run(
         frozen=frozen,
         rivals=rivals,
         teacher=teacher,
+        tasks=task_players(run_spec, policies, frozen, rivals),
         population=Population(),
     )
     return run_spec, Contents(record, policies, {})
@@ -111,10 +118,15 @@ def _warm(policies: Policies, saved: Checkpoint) -> Policies:
 
 def _adopt(fresh: Weights, source: Weights, agent: str, origin: str) -> Weights:
     wanted, had = fresh.policy_spec, source.policy_spec
-    if wanted.agents[agent] != had.agents[agent]:
+    resized = had.resized(wanted.seen_parts)
+    then: object = (resized or had).agents[agent]
+    now: object = wanted.agents[agent]
+    if resized is None and had.observation.lists and wanted.observation.lists:
+        then, now = outline(had.seen_parts), outline(wanted.seen_parts)
+    if then != now:
         raise UserError(
-            f"warm_start={origin} has other spaces: {agent} had {had.agents[agent]}, and here has "
-            f"{wanted.agents[agent]}.\nUse the env and the arguments that it was trained with."
+            f"warm_start={origin} has other spaces: {agent} had {then}, and here has {now}.\n"
+            "Use the env and the arguments that it was trained with."
         )
 
     def shapes(weights: Weights, actor: bool) -> dict[str, tuple[int, ...]]:

@@ -24,6 +24,7 @@ FIXED = (
     "evaluation.against",
     "evaluation.greedy",
     "evaluation.max_episode_steps",
+    "evaluation.tasks",
     "checkpoints.best",
     "checkpoints.mode",
 )
@@ -65,7 +66,7 @@ class ResumedConfig:
         saved, trusted = self._saved, changes.get("trust", False)
         stored, given = validation.flat(saved.config), validation.flat(changes)
         for key, value in given.items():
-            if key.startswith(FIXED) and stored.get(key) != value:
+            if key.startswith(FIXED) and stored.get(key, ABSENT) != files.plain(value):
                 raise UserError(
                     f"{key} cannot change, as earlier scores and later ones are compared. "
                     "Start a new run with warm_start."
@@ -77,8 +78,14 @@ class ResumedConfig:
             )
         kept = saved.config | {name: self._edited.get(name, {}) for name in (*CHANGEABLE, "extra")}
         kept |= {name: [] for name in ("callbacks", "loggers") if kept[name] in ({}, None)}
+        # Only the checkpoint's tasks are ever played: `check_edits` refuses an edit of them.
+        tasks = {"tasks": saved.config.get("evaluation", {}).get("tasks", {})}
+        kept["evaluation"] = (
+            validation.build(dict[str, Any], kept["evaluation"], "evaluation") | tasks
+        )
         if not trusted:
             used = {name: value for name, value in kept.items() if name not in changes}
+            used["evaluation"] = tasks
             sealed = set(trust.named_for_resuming(saved.config))
             texts = list(trust.named_for_resuming(used))
             trust.require_harmless(saved.path, [one for one in texts if one in sealed])

@@ -25,4 +25,4 @@ def rllib_config(config: TrainConfig) -> Any:
     ray_start.prepare()
     compat.let_tune_start_ray(host.restored()(lambda: ray_start.start(config.ray.address)))
     frozen, rivals = start.record.frozen, start.record.rivals
-    return algorithm_config(choose_runners(run_spec), frozen, rivals, weights)
+    return algorithm_config(choose_runners(run_spec), frozen, rivals, weights, start.record.tasks)

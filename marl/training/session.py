@@ -48,7 +48,7 @@ def _train(
     if callbacks.shows_progress:
         names = run_spec.sampling.name, run_spec.game.name
         print(f"Training {names[0]} on {names[1]} in {path}", flush=True)
-    config = algorithm_config(run_spec, record.frozen, record.rivals)
+    config = algorithm_config(run_spec, record.frozen, record.rivals, tasks=record.tasks)
     algorithm = config.reporting(keep_per_episode_custom_metrics=True).build_algo()
     try:
         run = ActiveRun(path, run_spec, start, algorithm, callbacks.all, watchdog.request)

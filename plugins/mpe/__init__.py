@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from marl import BatchedEnv, EnvPlugin, GameSpec
-from marl_plugins.mpe import arguments, twins
+from marl_plugins.mpe import arguments, entities, twins
 from marl_plugins.mpe.metrics import adversary_metrics
 from marl_plugins.mpe.physics import ParticleTwin
 
@@ -55,7 +55,7 @@ def _game(
 ) -> EnvPlugin:
     def make_twin(spec: GameSpec, size: int, rng: np.random.Generator, **kwargs: Any) -> BatchedEnv:
         assert twin is not None
-        return twin(spec, size, rng, arguments.make(name, **kwargs).unwrapped)
+        return twin(spec, size, rng, arguments.make(name, **kwargs))
 
     return EnvPlugin(
         make=partial(arguments.make, name),
@@ -66,6 +66,7 @@ def _game(
         keys=(lambda **_: keys) if keys else None,
         teams=teams,
         interchangeable=True,
+        entities={"entities": True} if name in entities.LAYOUTS else {},
         defaults=(TWIN_DEFAULTS if twin else REFERENCE_DEFAULTS) | {"env": {"reward": reward}},
         **fields,
     )

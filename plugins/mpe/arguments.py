@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from marl import Range, check_arguments, deferring
 from marl_plugins.mpe import camera
+from marl_plugins.mpe.entities import LAYOUTS, WithEntities
 
 # mpe2's work in a step, and a twin's memory, grow with the square of the number of entities.
 MOST_ENTITIES = 100
@@ -27,18 +28,20 @@ TYPES: dict[str, Any] = {
 
 
 def defaults(game: str) -> dict[str, Any]:
-    """Every argument of a game, with mpe2's default."""
+    """Every argument of a game, with mpe2's default, and our own `entities`."""
     parameters = inspect.signature(_module(game).raw_env).parameters
-    return {name: parameter.default for name, parameter in parameters.items()}
+    ours = {"entities": False} if game in LAYOUTS else {}
+    return {name: parameter.default for name, parameter in parameters.items()} | ours
 
 
 def make(game: str, /, **kwargs: Any) -> Any:
     """The game as a `ParallelEnv`. Its camera is still, unless `dynamic_rescaling` is asked for."""
     checked = check_arguments(kwargs, defaults(game), TYPES, owner=game)
+    as_entities = checked.pop("entities", False)
     env = _module(game).parallel_env(**checked)
     if checked.get("render_mode") and not checked.get("dynamic_rescaling"):
         env.unwrapped.draw = partial(camera.draw, env.unwrapped)
-    return env
+    return WithEntities(env, game) if as_entities else env
 
 
 def _module(game: str) -> ModuleType:

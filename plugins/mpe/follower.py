@@ -4,6 +4,7 @@ import numpy as np
 
 from marl import Opponent, Range, Seat, Turn, UserError
 from marl_plugins.mpe import arguments
+from marl_plugins.mpe.entities import WithEntities
 from marl_plugins.mpe.physics import DEFAULT_ACCELERATION, MOVES
 
 
@@ -26,7 +27,9 @@ class Follower(Opponent):
             raise UserError(f"follower's sharpness must be a number, not {sharpness!r}.")
         Range(0, 1000).check("follower's sharpness", sharpness)
         self._sharpness = sharpness
-        env = arguments.make(seat.game.name, **seat.game.kwargs).unwrapped
+        env = arguments.make(seat.game.name, **seat.game.kwargs)
+        self._view = env.views[seat.agent] if isinstance(env, WithEntities) else None
+        env = env.unwrapped
         limit = env.scenario.num_landmark_neighbors if env.scenario.knn_mode == "compact" else None
         self._landmark_slots = limit or len(env.world.landmarks)
         self._continuous, self._damping = env.continuous_actions, env.world.damping
@@ -39,7 +42,8 @@ class Follower(Opponent):
         self._coast[rows] = 0
 
     def act(self, turn: Turn) -> np.ndarray:
-        points = turn.observations[:, ::2].T + 1j * turn.observations[:, 1::2].T
+        seen = self._view.vectors(turn.observations) if self._view else turn.observations
+        points = seen[:, ::2].T + 1j * seen[:, 1::2].T
         target = self._target(*np.split(points, [self._landmark_slots]))
         wanted = (target - self._coast[turn.rows]) / self._stride
         if self._continuous:

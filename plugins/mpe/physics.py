@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from marl import BatchedEnv, GameSpec, NoTwin
+from marl_plugins.mpe.entities import WithEntities
 
 # The push of each discrete move: none, left, right, down, up.
 MOVES = np.array([0, -1, 1, -1j, 1j])
@@ -38,6 +39,10 @@ class ParticleTwin(BatchedEnv):
 
     def __init__(self, spec: GameSpec, size: int, rng: np.random.Generator, env: Any) -> None:
         super().__init__(spec, size, rng)
+        self._entity_views = list(env.views.values()) if isinstance(env, WithEntities) else []
+        # The observations in mpe2's own layout.
+        vectors = [np.zeros((size, view.length), np.float32) for view in self._entity_views]
+        self._vectors, env = vectors or self.observations, env.unwrapped
         if env.render_mode == "human":
             raise NoTwin("its twin cannot draw a window.")
         self.scenario, self.local_ratio = env.scenario, env.local_ratio
@@ -122,7 +127,7 @@ class ParticleTwin(BatchedEnv):
         self._end_episodes()
 
     def state(self) -> np.ndarray:
-        return np.concatenate(self.observations, axis=1)
+        return np.concatenate(self._vectors, axis=1)
 
     def touching(self) -> np.ndarray:
         """Bool [A, A - 1, B]: which of the others each agent overlaps."""
@@ -139,8 +144,8 @@ class ParticleTwin(BatchedEnv):
         """
         first = agents.start or 0
         if first not in self._views:
-            self._views[first] = np.stack(self.observations[agents])
-            self.observations[agents] = list(self._views[first])
+            self._views[first] = np.stack(self._vectors[agents])
+            self._vectors[agents] = list(self._views[first])
         start = 0
         for part in parts:
             paired = part.dtype.kind == "c"
@@ -160,6 +165,8 @@ class ParticleTwin(BatchedEnv):
         if self._solid_agents:
             self._apart = np.abs(self.to_others)
         self.observe()
+        for index, view in enumerate(self._entity_views):
+            self.observations[index][:] = view.encoded(self._vectors[index])
 
     def _take(self, actions: Sequence[np.ndarray]) -> np.ndarray:
         """Record what the agents say, and return their pushes, [A, B]."""

@@ -108,7 +108,7 @@ def test_an_overlapping_batch_is_played_by_the_weights_of_one_update_earlier():
 
 
 def test_evaluation_runners_give_the_result_of_this_process_while_training_goes_on():
-    words = [*MAPPO, "evaluation.episodes=40"]
+    words = [*MAPPO, "evaluation.episodes=40", "evaluation.tasks.rich.env.kwargs.bonus=5"]
     with algorithm_for(*words) as alone:
         alone.train()
         expected = alone.evaluate()["marl"]
@@ -121,7 +121,8 @@ def test_evaluation_runners_give_the_result_of_this_process_while_training_goes_
         assert algorithm.evaluate()["marl"] == expected | {"evaluation/env_steps": 128}
         later = algorithm.evaluate()["marl"]
         assert later["evaluation/score"] > expected["evaluation/score"]
-        assert algorithm._episode_runner._env is None, "nothing was played in this process"
+        local = algorithm._episode_runners.values()
+        assert all(runner._env is None for runner in local), "nothing was played in this process"
 
         compat.restart_runner(algorithm.eval_env_runner_group, 1)
         with warnings.catch_warnings(action="ignore", category=Notice):

@@ -15,15 +15,16 @@ ADDED_TO_CONFIG: Stored = {
         "time_limit": "bootstrap",
         "metrics": {},
         "largest_one_hot": None,
+        "max_entities": 64,
         "declared_types": False,
     },
-    "evaluation": {"greedy": False},
+    "evaluation": {"greedy": False, "tasks": {}},
     "checkpoints": {"mode": None},
     "resources": {"learner_timeout_seconds": 60.0},
     "variables": {},
 }
 # It began before some faults of a game were refused, and goes on despite them.
-ADDED_TO_MANIFEST: Stored = {"tolerant": True}
+ADDED_TO_MANIFEST: Stored = {"tolerant": True, "tasks": {}}
 ADDED_TO_POLICY: Stored = {
     "layer_norm": False,
     "identities": [],

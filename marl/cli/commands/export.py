@@ -1,6 +1,6 @@
 """`marl export`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from marl import files
@@ -21,8 +21,10 @@ class ExportSettings:
     """A run, a checkpoint or trained:NAME."""
     seat: str | None = None
     """Export only this agent's or group's policy."""
+    env: dict[str, Any] = field(default_factory=dict)
+    """Changes to the checkpoint's game, such as those that lengthen its lists of entities."""
     agents: Annotated[int, Range(1, 256)] | None = None
-    """How many agents a policy whose agents talk is to play; null: as many as in training."""
+    """How many agents a policy whose agents talk is to play; null: as many as the game has."""
     mixture: bool | None = None
     """false exports the latest policy of a PSRO run, which alone is not what that run plays."""
     onnx: str | None = None
@@ -39,9 +41,8 @@ def run(settings: ExportSettings) -> dict[str, Any]:
         raise UserError(f"onnx={settings.onnx} is no .onnx file. End its name with that.")
     from marl.exporting.export import export
 
-    result = export(
-        settings.checkpoint, model, settings.seat, settings.trust, settings.agents, settings.mixture
-    )
+    choices = settings.seat, settings.trust, settings.agents, settings.mixture, settings.env
+    result = export(settings.checkpoint, model, *choices)
     if output is not None:
         files.write_json(output, result)
     return result

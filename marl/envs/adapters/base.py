@@ -15,7 +15,7 @@ from marl.envs.game_code import GameCode
 from marl.envs.inspection import FIT, inspect_mask, inspect_observation, inspect_spaces
 from marl.envs.interfaces.lookalike import find_method
 from marl.envs.plugin import TRAINING_REWARD
-from marl.envs.spaces import ObservationCodec, find_mask
+from marl.envs.spaces import find_mask
 from marl.envs.spec import GameSpec
 from marl.errors import UserError
 
@@ -125,7 +125,7 @@ class Adapter(BatchedEnv):
         return picture if isinstance(picture, np.ndarray) and picture.ndim in (2, 3) else None
 
     def teacher_observations(self, agent: str, rows: np.ndarray) -> np.ndarray:
-        codec = ObservationCodec(self.spec.teacher_spaces[agent], self.spec.largest_one_hot)
+        codec = self.spec.codec_for(self.spec.teacher_spaces[agent])
         own_id = self._ids[self.spec.agents.index(agent)]
         with self._code:
             views = (self.envs[row].unwrapped.teacher_observation(own_id) for row in rows)

@@ -23,7 +23,7 @@ class Dice(ParallelEnv):
         seen = spaces.Dict(
             {"observation": spaces.Box(0, 1, self.shape), "action_mask": spaces.MultiBinary(3)}
         )
-        self.seen = spaces.Sequence(spaces.Discrete(2)) if fault == "no size" else seen
+        self.seen = spaces.Graph(spaces.Discrete(2), None) if fault == "no size" else seen
         self.moves = spaces.Discrete(3)
 
     def observation_space(self, agent):

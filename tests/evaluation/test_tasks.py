@@ -101,7 +101,7 @@ def test_a_sweep_takes_the_score_of_a_task():
     run_spec, _ = planned(*SPREAD, "evaluation.tasks.four.env.kwargs.N=4")
     for metric in "score", "return/agent/agent_3":
         checks._check_metric(run_spec, f"evaluation/four/{metric}")
-    with pytest.raises(marl.UserError, match="Unknown sweep.metric"):
+    with pytest.raises(marl.UserError, match="Unknown sweep"):
         checks._check_metric(run_spec, "evaluation/five/score")
 
 

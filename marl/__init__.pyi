@@ -37,6 +37,7 @@ from .config.validation import Range as Range
 from .deferred_imports import deferring as deferring
 from .envs.batched import BatchedEnv as BatchedEnv
 from .envs.batched import NoTwin as NoTwin
+from .envs.board import Board as Board
 from .envs.opponent import Opponent as Opponent
 from .envs.opponent import Seat as Seat
 from .envs.opponent import Turn as Turn
@@ -50,6 +51,8 @@ from .files import output_path as output_path
 from .files import replacing as replacing
 from .models.plugin import ModelPlugin as ModelPlugin
 from .models.policy import Policy as Policy
+from .playing.session import HumanSession as HumanSession
+from .playing.settings import PlaySettings as PlaySettings
 from .registry import require_extra as require_extra
 from .stats.equilibria import solve_zero_sum as solve_zero_sum
 from .stats.intervals import mean_interval as mean_interval

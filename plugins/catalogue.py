@@ -194,6 +194,7 @@ connect_four = _board(
     "classic.connect_four.connect_four",
     action_names=lambda **_: tuple(table_views.CONNECT_FOUR_COLUMNS),
     text=table_views.connect_four,
+    board=table_views.connect_four_board,
     defaults=_batch(32, 4096),
 )
 go = _board("classic.go.go", defaults=_batch(8, 1024, 200_000))
@@ -201,6 +202,7 @@ tictactoe = _board(
     "classic.tictactoe.tictactoe",
     action_names=lambda **_: tuple(table_views.TICTACTOE_SQUARES),
     text=table_views.tictactoe,
+    board=table_views.tictactoe_board,
     defaults=_batch(64, 4096),
 )
 hanabi = _one_reward(

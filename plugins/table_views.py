@@ -1,8 +1,10 @@
-"""Classic games as text, for a person in a terminal."""
+"""Classic games for a person: as text, and as boards to click on."""
 
 from typing import Any
 
 import numpy as np
+
+from marl import Board
 
 # Upstream numbers the squares down each column, and people read across.
 TICTACTOE_SQUARES = "147258369"
@@ -19,6 +21,15 @@ def connect_four(env: Any, agent: str) -> str:
     marks = np.reshape([".XO"[owner] for owner in env.unwrapped.board], (6, 7))
     rows = [f" {'  '.join(row)}" for row in (*marks, CONNECT_FOUR_COLUMNS)]
     return "\n".join(rows) + _yours(env, agent)
+
+
+def tictactoe_board(env: Any, agent: str) -> Board:
+    return Board(np.reshape(env.unwrapped.board.squares, (3, 3)).T, np.arange(9).reshape(3, 3).T)
+
+
+def connect_four_board(env: Any, agent: str) -> Board:
+    owners, columns = np.reshape(env.unwrapped.board, (6, 7)), np.tile(np.arange(7), (6, 1))
+    return Board(owners, columns, pieces=("#e8483b", "#f7c933"), colour="#2456b3")
 
 
 def poker(env: Any, agent: str) -> str:

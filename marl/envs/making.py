@@ -113,7 +113,7 @@ class EnvMaker:
         if plugin.make is None:
             raise UserError(
                 f"{name} is played only as arrays, so there is no PettingZoo env for this. "
-                "It can be trained, evaluated and filmed."
+                "It can be trained, evaluated, filmed and played."
             )
         make = plugin.make if controller is None else plugin.controllers[controller]
         with GameCode(name, seed):

@@ -9,6 +9,7 @@ import numpy as np
 
 from marl.config.env import Reduction
 from marl.envs.batched import BatchedEnv
+from marl.envs.board import Board
 from marl.envs.sequence_form import GameTree
 from marl.errors import UserError
 
@@ -65,6 +66,7 @@ class EnvPlugin:
             is a vector, the number is the part of it that those keys push to its upper bound.
         text: From a reference env and an agent to the board as that agent may see it, for
             `marl play`. Without it, `render_mode="ansi"` is used if the game has that.
+        board: From the same to a `marl.Board`, to click on in `marl play ui=browser`.
         opponent: Who fills the other seats in `marl play`, if nobody is named.
         controllers: For another env's name, a callable like `make` that gives this game with that
             env's spaces, so that its policies and opponents can play this one.
@@ -99,6 +101,7 @@ class EnvPlugin:
     move_name: Callable[[Any, str, int, str], str | None] | None = None
     keys: Callable[..., Mapping[tuple[str, ...], int]] | None = None
     text: Callable[[Any, str], str] | None = None
+    board: Callable[[Any, str], Board] | None = None
     opponent: str = "random"
     controllers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     episodes: int = 100

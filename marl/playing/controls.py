@@ -6,11 +6,18 @@ import numpy as np
 
 from marl.config.env import EnvConfig
 from marl.envs.game import Game
+from marl.envs.plugin import EnvPlugin
 
 Keys = dict[tuple[str, ...], int]
 # For a game that gives no keys. Q quits and P pauses.
 SPARE_KEYS = "123456789abcdefghijklmnorstuvwxyz"
 PULL = "left shift"
+
+
+def plugin_of(game: Game) -> EnvPlugin:
+    """A controller has the actions of another env, and so that env's names, keys and board."""
+    controller = game.config.controller
+    return (game if controller is None else Game(EnvConfig(name=controller))).plugin
 
 
 class Controls:
@@ -19,21 +26,18 @@ class Controls:
     Attributes:
         names: Of the actions, if they are one discrete choice: the plugin's, or else numbers.
         keys: The plugin's keys that this agent can use. There may be none.
-        board: The plugin's `text`, on which those names can be found.
+        text, board: The plugin's views of the game, on which those moves can be found.
         move_name: The plugin's, for moves whose names depend on the position or are secret.
     """
 
     def __init__(self, game: Game, agent: str) -> None:
         self.codec = codec = game.spec.action_codecs[agent]
-        plugin = game.plugin
+        plugin = plugin_of(game)
         self._count = codec.shape[0] if codec.shape else codec.choices[0]
         names: Sequence[str] = ()
         self.keys: Keys = {}
-        # A controller has the actions of another env, and so that env's names and keys.
-        if game.config.controller is not None:
-            plugin = Game(EnvConfig(name=game.config.controller)).plugin
         kwargs = {} if game.config.controller else game.arguments()
-        self.board, self.move_name = plugin.text, plugin.move_name
+        self.text, self.board, self.move_name = plugin.text, plugin.board, plugin.move_name
         if plugin.action_names is not None:
             names = plugin.action_names(**kwargs)
         if plugin.keys is not None:
@@ -89,3 +93,36 @@ class Controls:
         if ((parts < low) | (parts > high)).any() or (chosen % 1 != 0).any():
             return False
         return bool(legal[chosen.astype(int) + np.cumsum((0, *codec.choices))[:-1]].all())
+
+
+class Hand:
+    """The keys that a person is pressing.
+
+    Attributes:
+        keys: Those that make moves.
+        real_time: The game goes on while no key is held. Otherwise each step waits for a key.
+    """
+
+    def __init__(self, controls: Controls, turn_based: bool) -> None:
+        self._controls = controls
+        self.keys = {key for held in controls.held_keys() for key in held}
+        self.real_time = bool(self.keys) and not turn_based and controls.action_for([]) is not None
+        if self.keys and controls.codec.shape:
+            self.keys.add(PULL)
+        self._held: list[str] = []
+        # A tap that is over within one step must still count.
+        self._tapped: list[str] = []
+
+    def press(self, key: str) -> None:
+        self.release(key)
+        self._held.append(key)
+        self._tapped.append(key)
+
+    def release(self, key: str) -> None:
+        self._held = [other for other in self._held if other != key]
+
+    def action(self) -> np.ndarray | None:
+        """What the keys have asked for since the last call. None if that is no move."""
+        pressed = list(dict.fromkeys((self._held if self.real_time else []) + self._tapped))
+        self._tapped = []
+        return self._controls.action_for(pressed) if self.real_time or pressed else None

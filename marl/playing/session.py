@@ -1,22 +1,29 @@
 """One person's games: the env, their seat in it, and the score."""
 
+import secrets
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from marl import seeds
 from marl.envs.adapters.base import Adapter
+from marl.envs.board import Board
 from marl.envs.game_code import GameCode
-from marl.evaluation.match import Match
+from marl.envs.wrapped import WrappedBatch
+from marl.errors import UserError
 from marl.players.seating import describe
-from marl.playing.controls import Controls
+from marl.playing.controls import Controls, Hand
+from marl.playing.seats import take_seat
+from marl.playing.settings import PlaySettings
+from marl.playing.ui import choose_ui
 from marl.rollouts.episodes import Episodes
 from marl.rollouts.stepper import GameStepper
 
 ONLY = np.zeros(1, int)
 VERDICTS = {1: "won", 0: "drew", -1: "lost"}
+MOST_NUMBERS_SHOWN = 200
+MOST_PAYOFF_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -34,23 +41,38 @@ class Step:
 
 
 class HumanSession:
-    """The games that one person plays, in the seat that the seating leaves empty.
+    """The games that one person plays. `start` an episode, and `step` it while it is `live`.
 
     Attributes:
+        agent: The person's.
+        players: Who plays each of the others.
+        ui: Where it is shown. Never auto.
+        pictured: That shows the game's `picture`.
         returns: Each agent's, so far in this episode.
         finished: The episodes that were played to their end.
         under_way: The person has moved in an episode that has not ended.
     """
 
-    def __init__(self, match: Match, agent: str, seed: int, render_mode: str | None) -> None:
+    def __init__(self, settings: PlaySettings) -> None:
+        match, agent = take_seat(settings)
         self.game, self.agent, self.spec = match.game, agent, match.game.spec
+        self.seed = secrets.randbits(31) if settings.seed is None else settings.seed
+        self.ui, render_mode = choose_ui(self.game, settings.ui)
         self.players = describe(self.spec, match.seating)
         self.controls = {one: Controls(self.game, one) for one in self.spec.agents}
-        dealing, drawing = seeds.generator(seed, seeds.Stream.EVALUATION).spawn(2)
+        self.hand = Hand(self.controls[agent], self.spec.turn_based)
+        dealing, drawing = seeds.generator(self.seed, seeds.Stream.EVALUATION).spawn(2)
         extra = {"render_mode": render_mode} if render_mode else {}
-        batch = self.game.reference(1, dealing, **extra)
-        assert isinstance(batch, Adapter), "`play` refuses a game that is written only as arrays"
-        self._batch, self.env = batch, batch.envs[0]
+        try:
+            batch = self.game.reference(1, dealing, **extra)
+        except UserError:
+            # The factory takes no mode, and may have chosen one itself.
+            batch, extra = self.game.reference(1, dealing), {}
+        assert isinstance(batch, Adapter | WrappedBatch)
+        self._batch, self.fps = batch, batch.render_fps
+        self.env = batch.envs[0] if isinstance(batch, Adapter) else batch.inner
+        mode = render_mode if extra else getattr(self.env, "render_mode", None)
+        self.pictured = mode == render_mode == "rgb_array"
         self._stepper = GameStepper(self._batch, match.seating, drawing)
         self._column = self.spec.agents.index(agent)
         self.returns = dict.fromkeys(self.spec.agents, 0.0)
@@ -68,10 +90,6 @@ class HumanSession:
     @property
     def legal(self) -> np.ndarray:
         return self._batch.legal[self._column][0]
-
-    @property
-    def observation(self) -> np.ndarray:
-        return self._batch.observations[self._column][0]
 
     @property
     def move_names(self) -> list[str]:
@@ -115,9 +133,57 @@ class HumanSession:
         }
         return Step(moves, expected)
 
-    def render(self) -> Any:
+    def picture(self) -> np.ndarray:
+        """Uint8 [height, width, 3]."""
+        if (frame := self._batch.render(0)) is None:
+            raise UserError(f"{self.game.name} draws no picture. Add ui=terminal.")
+        in_shares = frame.dtype.kind in "fb" and frame.max() <= 1
+        colours = np.atleast_3d(frame * 255 if in_shares else frame)[..., :3]
+        return np.broadcast_to(colours, (*frame.shape[:2], 3)).astype(np.uint8)
+
+    def board(self) -> Board | None:
+        board = self.controls[self.agent].board
         with GameCode(self.game.name):
-            return self.env.render()
+            return None if board is None else board(self.env, self.agent)
+
+    def text(self) -> str | None:
+        """The position, if the game can write it."""
+        with GameCode(self.game.name):
+            if (text := self.controls[self.agent].text) is not None:
+                return text(self.env, self.agent)
+            ansi = getattr(self.env, "render_mode", None) == "ansi"
+            return str(self.env.render()) if ansi else None
+
+    def seen(self) -> str:
+        """What a policy would see on this turn. A matrix game has nothing to see."""
+        seen = self._batch.observations[self._column][0]
+        if self.game.plugin.payoffs is not None:
+            return ""
+        if seen.size > MOST_NUMBERS_SHOWN:
+            return f"The game has no board as text, and you would see {seen.size:,} numbers."
+        return f"You see {np.array2string(seen.ravel(), precision=2, suppress_small=True)}"
+
+    def payoffs(self) -> list[list[str]]:
+        """A matrix game's table with the person as its rows, unless the moves' names say it all."""
+        plugin = self.game.plugin
+        if plugin.payoffs is None or plugin.action_names is not None:
+            return []
+        tables = plugin.payoffs(**self.game.arguments())
+        if self._column:
+            tables = tables[::-1].transpose(0, 2, 1)
+        if max(tables.shape) > MOST_PAYOFF_ROWS:
+            return []
+        rows = [["", *map(str, range(tables.shape[2]))]]
+        for move, (mine, theirs) in enumerate(zip(*tables, strict=True)):
+            rows.append([str(move), *(f"{a:g}, {b:g}" for a, b in zip(mine, theirs, strict=True))])
+        return rows
+
+    def told(self, step: Step) -> str:
+        """A step's moves in words, the person's first."""
+        return "  ".join(
+            f"You play {move}." if agent == self.agent else f"{agent} plays {move}."
+            for agent, move in sorted(step.moves.items(), key=lambda one: one[0] != self.agent)
+        )
 
     def score(self) -> str:
         """This episode's returns, the person's first."""

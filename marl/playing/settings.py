@@ -13,16 +13,19 @@ class PlaySettings(Seats):
 
     checkpoint=PATH, env=NAME and players.SEAT=WHO fill the other seats as in `marl evaluate`.
     seat=AGENT is yours: by default the first that is free. Turn-based and matrix games are played
-    in the terminal, and the rest in a window at `fps` steps a second; ui= chooses. Play lasts
-    until you press q, or for `episodes`. With no seed, each session is different.
+    in the terminal, and the rest in a window at `fps` steps a second. ui=browser plays any game
+    from a page, and needs no display. Play lasts until you press q, or for `episodes`. With no
+    seed, each session is different.
     """
 
     seat: str | None = None
     """Your agent. By default the first that is free."""
-    ui: Literal["auto", "terminal", "window"] = "auto"
-    """auto is the terminal for turn-based and matrix games, and otherwise a window."""
+    ui: Literal["auto", "terminal", "window", "browser"] = "auto"
+    """auto: the terminal for turn-based and matrix games, or else a window, or else the browser."""
+    port: Annotated[int, Range(0, 65535)] = 0
+    """Where on 127.0.0.1 the page is served. 0 takes a free port."""
     fps: Annotated[float, Range(0.5, 1000)] | None = None
-    """Steps a second in the window. By default the game's own."""
+    """Steps a second in the window or the browser. By default the game's own."""
     episodes: Episodes | None = None
     """How many to play. By default play lasts until you leave."""
     seed: Seed | None = None

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marl.envs.game_code import GameCode
 from marl.playing import keyboard
 from marl.playing.session import HumanSession, Step
 
@@ -16,7 +15,6 @@ METER_WIDTH = 20
 METER_ROWS = 7
 # With more moves than this, they are typed by name.
 MOST_KEYS = 10
-MOST_NUMBERS_SHOWN = 200
 
 
 def play_in_terminal(session: HumanSession, episodes: int | None) -> None:
@@ -24,7 +22,6 @@ def play_in_terminal(session: HumanSession, episodes: int | None) -> None:
     controls = session.controls[session.agent]
     few = not controls.codec.shape and len(controls.names) <= MOST_KEYS
     keys = controls.single_keys() if few else []
-    say(session.introduction())
     _show_payoffs(session)
     with keyboard.reader(bool(keys)) as read:
         while len(session.finished) != episodes:
@@ -38,23 +35,23 @@ def _play_episode(session: HumanSession, ask: Callable[[], np.ndarray]) -> None:
     while session.live:
         action = None
         if session.my_turn:
-            board = _board(session)
+            board = session.text()
             # A game that shows no board may be hiding a move until the person has answered it.
             if board is not None:
                 say(*untold)
                 untold.clear()
-            say("", *_view(session, board))
+            say("", *filter(None, [session.seen() if board is None else board]))
             action = ask()
         before = dict(session.returns)
         step = session.step(action)
         if step.moves:
-            untold.append(_moves(session, step))
+            untold.append(session.told(step))
         if action is not None or not session.live:
             say(*untold, *_meters(session, step))
             untold.clear()
         if session.live and (session.returns != before or not session.spec.turn_based):
             say(f"Score: {session.score()}")
-    if (board := _board(session)) is not None:
+    if (board := session.text()) is not None:
         say("", board)
     say(session.ending())
 
@@ -104,30 +101,6 @@ def _numbers(answer: str) -> np.ndarray | None:
         return None
 
 
-def _board(session: HumanSession) -> str | None:
-    if (text := session.controls[session.agent].board) is not None:
-        with GameCode(session.game.name):
-            return text(session.env, session.agent)
-    return str(session.render()) if getattr(session.env, "render_mode", None) == "ansi" else None
-
-
-def _view(session: HumanSession, board: str | None) -> list[str]:
-    """The board, or else what a policy would see. A matrix game has nothing to see."""
-    if board is not None or session.game.plugin.payoffs is not None:
-        return [board] if board else []
-    seen = session.observation
-    if seen.size > MOST_NUMBERS_SHOWN:
-        return [f"The game has no board as text, and you would see {seen.size:,} numbers."]
-    return [f"You see {np.array2string(seen.ravel(), precision=2, suppress_small=True)}"]
-
-
-def _moves(session: HumanSession, step: Step) -> str:
-    return "  ".join(
-        f"You play {move}." if agent == session.agent else f"{agent} plays {move}."
-        for agent, move in sorted(step.moves.items(), key=lambda one: one[0] != session.agent)
-    )
-
-
 def _meters(session: HumanSession, step: Step) -> list[str]:
     names, lines = session.controls[session.agent].names, []
     full, empty = "█░" if "utf" in str(sys.stdout.encoding).lower() else "#."
@@ -143,18 +116,8 @@ def _meters(session: HumanSession, step: Step) -> list[str]:
 
 
 def _show_payoffs(session: HumanSession) -> None:
-    """A matrix game's table, unless its moves have names that speak for themselves."""
-    plugin = session.game.plugin
-    if plugin.payoffs is None or plugin.action_names is not None:
+    if not (rows := session.payoffs()):
         return
-    tables = plugin.payoffs(**session.game.arguments())
-    if session.agent != session.spec.agents[0]:
-        tables = tables[::-1].transpose(0, 2, 1)
-    if max(tables.shape) > MOST_KEYS:
-        return
-    rows = [["", *map(str, range(tables.shape[2]))]]
-    for move, (mine, theirs) in enumerate(zip(*tables, strict=True)):
-        rows.append([str(move), *(f"{a:g}, {b:g}" for a, b in zip(mine, theirs, strict=True))])
     width = max(len(cell) for row in rows for cell in row) + 3
     say("\nYou choose a row, and they a column. A cell is your reward, then theirs.")
     say(*(f"{row[0]:>2}" + "".join(cell.rjust(width) for cell in row[1:]) for row in rows))

@@ -1,8 +1,5 @@
 """`marl play` in a pygame window: shows the picture, and reads held keys."""
 
-import contextlib
-import os
-import sys
 import textwrap
 
 import numpy as np
@@ -12,6 +9,7 @@ from marl.errors import UserError
 from marl.playing.controls import PULL, Controls
 from marl.playing.session import HumanSession
 from marl.playing.terminal import say
+from marl.playing.ui import open_display
 
 # The picture's longer side, and the least width that fits the text.
 SIDE, NARROWEST = 640, 560
@@ -31,27 +29,23 @@ class Window:
 
     def __init__(self, session: HumanSession, fps: float | None) -> None:
         self._session, self._controls = session, session.controls[session.agent]
-        self._keys = {key for held in self._controls.held_keys() for key in held}
-        if not self._keys:
+        if not session.hand.keys:
             raise UserError(
                 f"{session.game.name} has more actions than there are keys. Add ui=terminal."
             )
-        _open_display()
+        if not open_display():
+            raise UserError("There is no display to open a window on. Use ui=browser.")
         pygame.font.init()
         pygame.display.set_caption(f"marl play: {session.game.name}")
         self._font, self._clock = pygame.font.Font(None, 24), pygame.time.Clock()
-        self._fps = fps or getattr(session.env, "metadata", {}).get("render_fps") or 10
+        self._fps = fps or session.fps
         self._help = textwrap.wrap(_help(self._controls), 66, max_lines=4)
-        self._held: list[str] = []
-        # A tap that is over within one step must still count.
-        self._tapped: list[str] = []
         self._paused = False
         self._screen: pygame.Surface | None = None
 
     def play(self, episodes: int | None) -> None:
         """Returns after `episodes`, and raises EOFError if the person leaves before that."""
         session = self._session
-        say(session.introduction())
         while len(session.finished) != episodes:
             session.start()
             self._rest("Get ready")
@@ -67,14 +61,11 @@ class Window:
     def _wait_for_step(self) -> np.ndarray | None:
         """The person's action. A game with no action for doing nothing waits for a key."""
         session, controls = self._session, self._controls
-        real_time = not session.spec.turn_based and controls.action_for([]) is not None
         self._draw("")
         self._clock.tick(self._fps)
         while True:
             self._listen()
-            pressed = list(dict.fromkeys((self._held if real_time else []) + self._tapped))
-            self._tapped = []
-            action = controls.action_for(pressed) if real_time or pressed else None
+            action = session.hand.action()
             if not self._paused and not session.my_turn:
                 return None
             if not self._paused and action is not None and controls.allows(action, session.legal):
@@ -88,9 +79,11 @@ class Window:
             self._draw(status)
             self._listen()
             self._clock.tick(IDLE_FPS)
-        self._tapped = []
+        # Taps in the break are no moves.
+        self._session.hand.action()
 
     def _listen(self) -> None:
+        hand = self._session.hand
         for event in pygame.event.get():
             if event.type == pygame.QUIT:
                 raise EOFError
@@ -98,23 +91,18 @@ class Window:
                 continue
             # The number pad's keys are named [1], [2] and so on.
             key = pygame.key.name(event.key).strip("[]").replace("right shift", PULL)
-            self._held = [other for other in self._held if other != key]
             if event.type == pygame.KEYUP:
-                continue
-            if key in self._keys or key == PULL:
-                self._held.append(key)
-                self._tapped.append(key)
+                hand.release(key)
+            elif key in hand.keys:
+                hand.press(key)
             elif key in ("q", "escape"):
                 raise EOFError
             elif key == "p":
                 self._paused = not self._paused
 
     def _capture(self) -> None:
-        frame = self._session.render()
-        if not isinstance(frame, np.ndarray) or frame.ndim not in (2, 3):
-            raise UserError(f"{self._session.game.name} draws no picture. Add ui=terminal.")
-        colours = np.broadcast_to(np.atleast_3d(frame)[..., :3], (*frame.shape[:2], 3))
-        picture = pygame.surfarray.make_surface(colours.astype(np.uint8).swapaxes(0, 1))
+        frame = self._session.picture()
+        picture = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
         zoom = SIDE / max(frame.shape[:2])
         # A whole number keeps an emulator's pixels sharp.
         if zoom >= 1:
@@ -161,19 +149,3 @@ def _help(controls: Controls) -> str:
             meanings.append(f"{held[0]} ({kind}{name})")
     pull = " Shift reverses them." if (controls.codec.low < 0).any() else ""
     return f"Esc leaves, P pauses. Keys: {', '.join(meanings)}.{pull}"
-
-
-def _open_display() -> None:
-    asked = os.environ.get("SDL_VIDEODRIVER")
-    desktop = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
-    if asked or desktop:
-        with contextlib.suppress(pygame.error):
-            pygame.display.init()
-            # If the display cannot be reached, SDL quietly picks a driver that shows nothing.
-            if asked or pygame.display.get_driver() not in ("offscreen", "dummy"):
-                return
-    pygame.display.quit()
-    raise UserError(
-        "There is no display to open a window on. Run this on a desktop or with ssh -X, add "
-        "ui=terminal, or film the game with: marl evaluate video=game.gif"
-    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from marl import EnvPlugin, GameSpec
 from marl_plugins.othello_board.boards import ACTION_NAMES, AGENTS
+from marl_plugins.othello_board.drawing import clickable
 from marl_plugins.othello_board.game import OthelloBoard
 from marl_plugins.othello_board.rules import Rules
 from marl_plugins.othello_board.twin import OthelloTwin
@@ -60,6 +61,7 @@ othello_board = EnvPlugin(
     metrics=_scores,
     action_names=lambda **_: ACTION_NAMES,
     text=lambda env, _: env.unwrapped.as_text(),
+    board=lambda env, _: clickable(env.unwrapped.board),
     interchangeable=True,
     defaults=_DEFAULTS,
 )

@@ -1,7 +1,8 @@
-"""One game as a picture or as text, with the legal moves and the last move marked."""
+"""One game as text, as squares to click on or as a picture."""
 
 import numpy as np
 
+from marl import Board
 from marl_plugins.othello_board import bitboards
 from marl_plugins.othello_board.boards import AGENTS, Boards
 
@@ -21,6 +22,13 @@ def text(board: Boards, last: int | None) -> str:
     turn = "Game over" if board.over()[0] else f"{'XO'[board.mover[0]]} to play (*)"
     status = f"X {AGENTS[0]} {black}, O {AGENTS[1]} {white}. {turn}."
     return "\n".join(["   " + "  ".join("abcdefgh"), *map(str.rstrip, rows), status])
+
+
+def clickable(board: Boards) -> Board:
+    owners = np.array([1, 2]) @ bitboards.unpack(board.colours().ravel())
+    black, white = board.scores()[:, 0]
+    actions = np.arange(64).reshape(8, 8)
+    return Board(owners.reshape(8, 8), actions, _DISCS, _FELT, f"Black {black}, white {white}")
 
 
 def picture(board: Boards, last: int | None) -> np.ndarray:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pygame
 import pytest
 
-from marl.playing import window
+from marl.playing import ui, window
 from marl.playing.session import HumanSession
 
 NOISE = "env.factory=sharing_games:Noise"
@@ -80,7 +80,7 @@ def test_a_vector_with_no_keys_gets_digits_and_pausing_stops_time(play):
 
 
 def test_no_display_is_a_short_error(refused, monkeypatch):
-    monkeypatch.setattr(window.sys, "platform", "linux")
+    monkeypatch.setattr(ui.sys, "platform", "linux")
     for name in ("SDL_VIDEODRIVER", "DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
-    assert "no display" in refused("play", "env=simple")
+    assert "no display" in refused("play", "env=simple", "ui=window")

@@ -1,0 +1,1 @@
+"""Pages served on loopback: the server, and `marl play ui=browser`."""

@@ -5,6 +5,7 @@ from typing import Any
 import marl
 from marl import UserError, mean_interval
 from marl_plugins.rps.chain import steady_state
+from marl_plugins.rps.flow import Flow
 from marl_plugins.rps.response import response_table
 from marl_plugins.rps.settings import CycleSettings
 from marl_plugins.rps.simulation import Record, simulate_policy, simulate_response
@@ -14,13 +15,29 @@ LABELS = {"frequency": "turns a round", "tie_rate": "tie rate", "payoff": "payof
 
 def measure_cycling(settings: CycleSettings) -> dict[str, Any]:
     plot = None if settings.plot is None else marl.output_path(settings.plot, "plot")
+    result, flow, _ = cycling(settings)
+    _print(result)
+    if plot is None:
+        print("Add plot=FILE.png to draw the triangle.")
+    else:
+        # Matplotlib is slow to import.
+        from marl_plugins.rps.triangle import draw_triangle
+
+        frequency = result.get("exact", result["simulated"])["frequency"]
+        draw_triangle(plot, flow, f"{settings.population} players: {frequency:+z.4f} turns a round")
+        print(f"The triangle is in {settings.plot}")
+    return result
+
+
+def cycling(settings: CycleSettings) -> tuple[dict[str, Any], Flow, Record]:
+    """The command's result, the flow between the states, and the simulation itself."""
     result: dict[str, Any] = {"population": settings.population, "a": settings.a}
     if settings.checkpoint is None:
         response = response_table(settings.win, settings.tie, settings.loss)
         shape, rounds = _size(settings, repeats=200, rounds=2000, most_throws=30_000_000)
         steady = steady_state(response, settings.population)
         record = simulate_response(response, shape, rounds, settings.seed)
-        flow = steady.states, steady.distribution, steady.drift
+        flow = Flow.of(steady.states, steady.distribution, steady.drift)
         result["exact"] = {
             "frequency": steady.frequency,
             "tie_rate": steady.tie_rate,
@@ -31,20 +48,9 @@ def measure_cycling(settings: CycleSettings) -> dict[str, Any]:
     else:
         shape, rounds = _size(settings, repeats=10, rounds=300, most_throws=3_000_000)
         record = simulate_policy(marl.load(settings.checkpoint), shape, rounds, settings.seed)
-        flow = record.flow()
+        flow = Flow.of(*record.flow())
     result["simulated"] = _summary(record, settings.a) | {"repeats": shape[0], "rounds": rounds}
-    _print(result)
-    if plot is None:
-        print("Add plot=FILE.png to draw the triangle.")
-    else:
-        # Matplotlib is slow to import.
-        from marl_plugins.rps.triangle import draw_triangle
-
-        frequency = result.get("exact", result["simulated"])["frequency"]
-        title = f"{settings.population} players: {frequency:+z.4f} turns a round"
-        draw_triangle(plot, *flow, title)
-        print(f"The triangle is in {settings.plot}")
-    return result
+    return result, flow, record
 
 
 def _size(

@@ -1,4 +1,4 @@
-"""The keys of `marl rps solve`, `cycle` and `bots`. Each docstring is that command's help."""
+"""The keys of the `marl rps` commands. Each docstring is that command's help."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,23 @@ MAX_POPULATION = 60
 
 Prize = Annotated[float, Range(0, 1_000_000)]
 Seed = Annotated[int, Range(0, 2**63 - 1)]
+
+
+@dataclass(frozen=True)
+class LabSettings:
+    """Serve a page on which to play, solve the game, watch a population and compare players.
+
+    It prints an address to open, and runs until Ctrl-C.
+    """
+
+    players: tuple[Any, ...] = ()
+    """More players to choose from, each as players.SEAT takes it."""
+    trust: bool = False
+    """Open checkpoints that name code to import, or a path."""
+    port: Annotated[int, Range(0, 65535)] = 0
+    """Where on 127.0.0.1 the page is served. 0 takes a free port."""
+    seed: Seed | None = None
+    """Decides your opponent's draws. By default they are new in each match."""
 
 
 @dataclass(frozen=True)

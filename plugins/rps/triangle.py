@@ -6,25 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from marl import replacing
-
-# Rock, paper and scissors run anticlockwise, so a positive frequency does too.
-CORNERS = np.array([[-(3**0.5) / 2, -0.5], [3**0.5 / 2, -0.5], [0, 1]])
+from marl_plugins.rps.flow import CORNERS, Flow
 
 
-def draw_triangle(
-    path: Path, states: np.ndarray, shares: np.ndarray, drift: np.ndarray, title: str
-) -> None:
-    """`states` and their mean change `drift` are [S, 3] counts, and `shares` their time, [S]."""
-    population = states[0].sum()
-    points, spacing = states @ CORNERS / population, 3**0.5 / population
-    # Most of a step is a fall toward the centre, which the way out from there balances. Only the
-    # part across the radius goes round.
-    across = points[:, ::-1] * [-1, 1]
-    radii = np.linalg.norm(across, axis=1, keepdims=True)
-    across /= np.where(radii > 1e-9, radii, np.inf)
-    speeds = (drift @ CORNERS / population * across).sum(axis=1) * shares
-    flow = across * speeds[:, None]
-
+def draw_triangle(path: Path, flow: Flow, title: str) -> None:
+    population, points, shares = flow.population, flow.points, flow.shares
     figure = Figure(figsize=(6.4, 5.6), layout="constrained")
     axes = figure.subplots()
     axes.fill(*CORNERS.T, facecolor="none", edgecolor="0.7", zorder=0)
@@ -39,14 +25,13 @@ def draw_triangle(
         edgecolors="0.7",
         linewidths=3 / max(population, 6),
     )
-    if (fastest := np.abs(speeds).max()) > 1e-12:
-        shown = np.abs(speeds) > fastest / 50
+    if (shown := flow.arrows.any(axis=1)).any():
         axes.quiver(
             *points[shown].T,
-            *flow[shown].T,
+            *flow.arrows[shown].T,
             angles="xy",
             scale_units="xy",
-            scale=fastest / min(0.9 * spacing, 0.4),
+            scale=1,
             width=0.006 * min(1, 12 / population) ** 0.5,
             pivot="middle",
             color="#12355b",

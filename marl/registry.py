@@ -22,7 +22,16 @@ from typing import Any, Literal, get_args
 from marl.errors import GameError, UserError, unknown
 
 Kind = Literal[
-    "env", "algorithm", "model", "opponent", "callback", "logger", "wrapper", "command", "ui"
+    "env",
+    "algorithm",
+    "model",
+    "opponent",
+    "planner",
+    "callback",
+    "logger",
+    "wrapper",
+    "command",
+    "ui",
 ]
 DISTRIBUTION = "marl-arena"
 # The source in the name of an object that cannot be imported, such as a lambda.

@@ -49,7 +49,12 @@ def make_sampler(
     if run_spec.takes_turns:
         env.spec = replace(env.spec, turn_based=True)
     teacher = None if run_spec.teacher is None else partial(Teacher, run_spec)
-    sampler = Sampler(env, policies, seating, rng, team_rewards(run_spec), teacher)
+    choosers = {}
+    for part in run_spec.parts():
+        if (make := plugin_of(part).chooser) is not None:
+            own = {name: policies[name] for name in part.policy_specs}
+            choosers |= dict.fromkeys(own, make(part, own, *rng.spawn(1)))
+    sampler = Sampler(env, policies, seating, rng, team_rewards(run_spec), teacher, choosers)
     sampler.spread_phases(phase_steps(run_spec))
     return sampler
 

@@ -27,6 +27,8 @@ class AlgorithmPlugin:
             a mistake in the config is found before torch is loaded.
         rllib: In place of `learner`: from the `RunSpec` to the config of one of RLlib's own
             algorithms, which then samples with RLlib's own runner.
+        chooser: What chooses the learners' moves in training, if not their policies: from the
+            `RunSpec`, the policies by name and a generator to a `marl.rollouts.buffer.Chooser`.
         head: How the policy acts: "stochastic" (categorical or Gaussian), "q", "deterministic" or
             "squashed".
         critic: The value function inside each policy: "none", "own", "central", or "team", which is
@@ -49,6 +51,7 @@ class AlgorithmPlugin:
     settings: type
     learner: Callable[[], type] | None = None
     rllib: Callable[[RunSpec], Any] | None = None
+    chooser: Callable[..., Any] | None = None
     head: Head = "stochastic"
     critic: Critic = "none"
     needs_state: bool = False

@@ -54,7 +54,7 @@ class Teacher:
             seen = env.observations[column][rows]
         if not np.isfinite(seen).all():
             raise UserError(f"{env.spec.name} showed the teacher NaN or infinity. Fix the game.")
-        turn = Turn(rows, seen, stepper.unpaid[rows, column], env.legal[column][rows])
+        turn = replace(stepper.turn(column, rows), observations=seen)
         own = _label(player, turn, codec, self._policy_spec)
         if not np.isfinite(own).all() or (codec.choices and (own[~turn.legal] > 1e-6).any()):
             raise UserError(

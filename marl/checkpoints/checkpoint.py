@@ -94,7 +94,13 @@ class Checkpoint:
                 reading.require_plugin(self.path, "opponent", player.name)
         return self.contents.record.frozen
 
-    def pool(self, agents: Sequence[str], greedy: bool, mixture: bool | None = None) -> Pool:
+    def pool(
+        self,
+        agents: Sequence[str],
+        greedy: bool,
+        mixture: bool | None = None,
+        planner: dict[str, Any] | None = None,
+    ) -> Pool:
         """Its policies in one team's seats: the latest, or the population's mixture.
 
         By default it is the mixture only for PSRO, whose result that is.
@@ -107,12 +113,12 @@ class Checkpoint:
                 "Leave out mixture=true, or train with competition=self_play, league or psro."
             )
         if not (bool(record.population.payoffs) if mixture is None else mixture):
-            latest = Trained(self.name, self.contents.policies, greedy)
+            latest = Trained(self.name, self.contents.policies, greedy, planner or {})
             return [Assignment(dict.fromkeys(agents, latest))]
         teams = [team for team, members in record.teams.items() if agents[0] in members]
         weights = record.population.mixture[(teams or list(record.teams))[0]]
         members = [
-            Trained(f"{name} of {self.name}", self.contents.members[name], greedy)
+            Trained(f"{name} of {self.name}", self.contents.members[name], greedy, planner or {})
             for name in snapshots
         ]
         return [

@@ -68,10 +68,14 @@ class PlayerLoader:
             if _is_scripted(name):
                 pool.append(Assignment(dict.fromkeys(agents, Scripted(name, options)), weight))
                 continue
-            own = validation.build(CheckpointOptions, options, "a checkpoint's option")
+            planners = registry.names("planner")
+            planner = {key: options.pop(key) for key in planners if key in options}
+            if len(planner) > 1:
+                raise UserError(f"{' and '.join(planner)} both choose {name}'s moves. Keep one.")
+            own = validation.build(CheckpointOptions, options, "a checkpoint's option", planners)
             mixture = self._mixture if own.mixture is None else own.mixture
             greedy = self._greedy if own.greedy is None else own.greedy
-            parts = self.open(name).pool(agents, greedy, mixture)
+            parts = self.open(name).pool(agents, greedy, mixture, planner)
             total = sum(part.weight for part in parts)
             pool += [Assignment(part.seats, weight * part.weight / total) for part in parts]
         if not sum(assignment.weight for assignment in pool) > 0:

@@ -41,7 +41,8 @@ def read(folder: Path, trust: bool, name: str = "this run") -> Contents:
         if entry.opponent:
             options = variables.read(entry.options, entry.opponent)
             return Scripted(entry.opponent, markers.options(options, entry.opponent))
-        return Trained(f"{entry.member} of {name}", members[str(entry.member)], entry.greedy)
+        policies = members[str(entry.member)]
+        return Trained(f"{entry.member} of {name}", policies, entry.greedy, entry.options)
 
     frozen, rivals, teacher, *named = (
         [

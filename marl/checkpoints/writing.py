@@ -155,7 +155,7 @@ def _entries(
         assert isinstance(player, Trained)
         member = names.setdefault(player.name, f"{prefix}_{len(names)}")
         members[member] = dict(player.policies)
-        return PlayerEntry(member=member, greedy=player.greedy)
+        return PlayerEntry(member=member, greedy=player.greedy, options=dict(player.planner))
 
     return [
         [AssignmentEntry({a: entry(p) for a, p in one.seats.items()}, one.weight) for one in pool]

@@ -52,7 +52,12 @@ class Game(EnvMaker):
         if self.unused_state:
             spec = replace(spec, state_size=0)
         teams, source = self._teams()
-        return replace(spec, teams=teams, team_source=source)
+        spec = replace(spec, teams=teams, team_source=source)
+        if self.config.controller is not None:
+            return replace(spec, source=Game(EnvConfig(name=self.config.controller)))
+        one_choice = all(not codec.shape for codec in spec.action_codecs.values())
+        in_the_open = self.plugin.perfect_information and one_choice and not self.config.wrappers
+        return replace(spec, source=self, perfect_information=in_the_open)
 
     @cached_property
     def probe(self) -> Probe:

@@ -39,6 +39,10 @@ class GameCode:
         self._seed = seed
         self._states: dict[str, Any] = {}
 
+    def __deepcopy__(self, memo: object) -> "GameCode":
+        # Search copies a batch for every move that it tries, and a new fence starts out slow.
+        return self
+
     def __enter__(self) -> None:
         self._calls += 1
         thorough = self._calls <= THOROUGH_CALLS or not self._calls % THOROUGH_EVERY

@@ -27,12 +27,14 @@ class Turn:
         observations: [K, *shape], encoded as in `BatchedEnv` (Discrete is one-hot).
         rewards: [K] raw reward since its last move, or 0 before its first.
         legal: Bool [K, number of discrete options].
+        history: In a game of perfect information, [K, T]: everyone's moves so far, and then -1.
     """
 
     rows: np.ndarray
     observations: np.ndarray
     rewards: np.ndarray
     legal: np.ndarray
+    history: np.ndarray | None = None
 
 
 class Opponent(ABC):

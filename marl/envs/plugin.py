@@ -57,6 +57,12 @@ class EnvPlugin:
             one round, [player, first player's action, second player's action].
         tree: From `**kwargs` to the game's whole tree, which makes `marl exploit` exact. Raises
             `NoTree` where it is too large.
+        perfect_information: It has turns, no chance, and nothing hidden from any agent. Its
+            players are then told the moves so far, and search may play it.
+        symmetries: For search: from `**kwargs` to a pair `(cells, actions)` for each way to turn
+            the board. The turned board shows `observation.ravel()[cells]` and `legal[actions]`.
+        rules: For search, in place of deep copies of the env: from `**kwargs` to a
+            `marl_plugins.search.rules.Rules`, which plays many positions at once.
         action_names: From `**kwargs` to a name for each discrete action.
         move_name: For `marl play`, where a move's name depends on the position or a move is secret:
             from `(env, mover, action, viewer)` to the name of a legal move that is about to be
@@ -97,6 +103,9 @@ class EnvPlugin:
     seeded: bool = False
     payoffs: Callable[..., np.ndarray] | None = None
     tree: Callable[..., GameTree] | None = None
+    perfect_information: bool = False
+    symmetries: Callable[..., Sequence[tuple[Any, Any]]] | None = None
+    rules: Callable[..., Any] | None = None
     action_names: Callable[..., Sequence[str]] | None = None
     move_name: Callable[[Any, str, int, str], str | None] | None = None
     keys: Callable[..., Mapping[tuple[str, ...], int]] | None = None

@@ -35,6 +35,8 @@ class GameSpec:
         largest_one_hot: A larger Discrete observation is written in digits.
         may_wait: Its interface lets any agent sit out any step, though none may yet have done so.
         max_entities: A Sequence observation is padded to this length.
+        perfect_information: Its plugin declares that, so a `Turn` has the moves so far.
+        source: The `Game` with these spaces, from which a player may make envs of its own.
     """
 
     name: str
@@ -53,6 +55,8 @@ class GameSpec:
     largest_one_hot: int | None = LARGEST_ONE_HOT
     may_wait: bool = False
     max_entities: int = EnvConfig.max_entities
+    perfect_information: bool = False
+    source: Any = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(

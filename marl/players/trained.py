@@ -1,16 +1,17 @@
 """Frozen policies as players."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
+from marl import registry
 from marl.envs.opponent import Opponent, Seat, Turn
 from marl.envs.spec import GameSpec
-from marl.errors import UserError, notice
+from marl.errors import UserError, notice, unknown
 from marl.models.distributions import Categorical
 from marl.models.input_specs import parts_of
 from marl.models.inputs import Columns, InputBuilder
@@ -22,15 +23,21 @@ from marl.players.table import Table
 
 @dataclass(frozen=True)
 class Trained:
-    """The policies of one run at one moment. `name` tells it from every other in a seating."""
+    """The policies of one run at one moment. `name` tells it from every other in a seating.
+
+    `planner` is empty, or `{NAME: VALUE}` for a `marl.planners` plugin that plays with them. That
+    is an `Opponent`, made from the seat, each agent's policy and role, `greedy` and the value.
+    """
 
     name: str
     policies: Mapping[str, Weights]
     greedy: bool = False
+    planner: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
-        return f"{self.name} (greedy)" if self.greedy else self.name
+        notes = ["greedy"] * self.greedy + [f"{name}={one}" for name, one in self.planner.items()]
+        return f"{self.name} ({', '.join(notes)})" if notes else self.name
 
     def choose(self, game: GameSpec, agent: str) -> tuple[Weights, str]:
         """The policy for an agent, and as which of its own agents it plays.
@@ -59,7 +66,15 @@ class Trained:
             )
         return found
 
-    def sit(self, seat: Seat) -> "PolicyPlayer":
+    def sit(self, seat: Seat) -> Opponent:
+        for name, value in self.planner.items():
+            # The name may come from a stranger's manifest, so it is never a path to import.
+            if name not in registry.names("planner"):
+                raise unknown("planner", name, registry.names("planner"))
+            chosen = {agent: self.choose(seat.game, agent) for agent in seat.game.agents}
+            built = {id(weights): weights.build() for weights, _ in chosen.values()}
+            policies = {agent: (built[id(one)], role) for agent, (one, role) in chosen.items()}
+            return registry.load("planner", name)(seat, policies, self.greedy, value)
         weights, role = self.choose(seat.game, seat.agent)
         if not weights.policy_spec.joint:
             return PolicyPlayer(seat, weights.build(), role, self.greedy)

@@ -1,11 +1,12 @@
 """Plays one learning policy's seats, and records its moves as a rollout."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from marl.models.exploring import explorer
+from marl.envs.opponent import Turn
 from marl.models.inputs import InputBuilder
 from marl.models.policy import Policy
 from marl.rollouts.rollout import Columns, Rollout
@@ -17,6 +18,18 @@ from marl.rollouts.team_rewards import TeamRewards
 Advisor = Callable[[str, np.ndarray, np.ndarray], np.ndarray]
 
 
+class Chooser(Protocol):
+    """Chooses the learners' moves in training, in place of their policies.
+
+    `columns` has the shape of each float32 array that it adds for a move to `Rollout.agent_inputs`.
+    """
+
+    columns: Mapping[str, tuple[int, ...]]
+
+    def __call__(self, turns: Mapping[str, Turn]) -> Columns:
+        """An "action" [N, action_size] and its `columns`, for some agents' turns in their order."""
+
+
 class RolloutBuffer:
     """The columns of one policy's rollout, filled step by step.
 
@@ -24,7 +37,14 @@ class RolloutBuffer:
     stays open, collecting reward, until its agent next has the turn or leaves the game.
     """
 
-    def __init__(self, stepper: GameStepper, policy: Policy, advise: Advisor | None = None) -> None:
+    def __init__(
+        self,
+        stepper: GameStepper,
+        policy: Policy,
+        advise: Advisor | None = None,
+        chooser: Chooser | None = None,
+    ) -> None:
+        self._chooser = chooser
         self._stepper, self._env, self._advise = stepper, stepper.env, advise
         self._policy, self._spec = policy, policy.policy_spec
         self._agents = list(self._spec.agents)
@@ -99,7 +119,7 @@ class RolloutBuffer:
         if policy.memory_size and self._spec.critic == "central" and self._states is not None:
             # Only a critic's memory needs the state before the update.
             inputs["state"] = self._states[step, np.arange(self._lanes)[given] // count]
-        result = self._explore(inputs, rng)
+        result = self._choose(self._chooser, step) if self._chooser else self._explore(inputs, rng)
         if self._spec.joint:
             result = {name: values[lanes] for name, values in result.items()}
         self._moves["actions"][step, lanes] = result["action"]
@@ -200,6 +220,18 @@ class RolloutBuffer:
         self._close(lanes, final=self._final_count + kept.cumsum()[lanes] - 1)
         self._final_count += int(kept.sum())
 
+    def _choose(self, chooser: Chooser, step: int) -> Columns:
+        rows, places = np.divmod(self._on_turn, len(self._seats))
+        turns = {
+            self._agents[place]: self._stepper.turn(self._seats[place], rows[places == place])
+            for place in np.unique(places)
+        }
+        order = places.argsort(kind="stable").argsort()
+        result = {name: values[order] for name, values in chooser(turns).items()}
+        for name in chooser.columns:
+            self._inputs[name][step, self._on_turn] = result[name]
+        return result
+
     def _label(self, advise: Advisor, step: int) -> None:
         count = len(self._seats)
         for index, agent in enumerate(self._agents):
@@ -215,6 +247,8 @@ class RolloutBuffer:
         if self._advise is not None:
             width = self._spec.action_width
             inputs["teacher"] = np.zeros((*shape, width), np.float32)
+        for name, own in self._chooser.columns.items() if self._chooser else ():
+            inputs[name] = np.zeros((*shape, *own), np.float32)
         return inputs
 
     def _write(self, inputs: Columns, present: np.ndarray, state: np.ndarray | None) -> None:

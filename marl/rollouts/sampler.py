@@ -10,7 +10,7 @@ from marl.models.inputs import global_state
 from marl.models.policy import Policy
 from marl.models.spec import PolicySpec
 from marl.players.seating import Seating
-from marl.rollouts.buffer import Advisor, RolloutBuffer
+from marl.rollouts.buffer import Advisor, Chooser, RolloutBuffer
 from marl.rollouts.episodes import Episodes, concatenate
 from marl.rollouts.rollout import Rollout
 from marl.rollouts.stepper import GameStepper
@@ -40,6 +40,7 @@ class Sampler:
         rng: np.random.Generator,
         teams: TeamRewards | None = None,
         teacher: Callable[[GameStepper, PolicySpec, np.random.Generator], Advisor] | None = None,
+        choosers: Mapping[str, Chooser] | None = None,
     ) -> None:
         self._rng, stepper_rng = rng.spawn(2)
         self.stepper = GameStepper(env, seating, stepper_rng)
@@ -50,6 +51,7 @@ class Sampler:
                 self.stepper,
                 policy,
                 teacher(self.stepper, policy.policy_spec, *rng.spawn(1)) if teacher else None,
+                (choosers or {}).get(name),
             )
             for name, policy in policies.items()
         }

@@ -38,6 +38,7 @@ class GameStepper:
         self._returns = np.zeros(env.acting.shape)
         self._paid: frozenset[int] = frozenset()
         self._lengths = np.zeros(env.size, int)
+        self._history = np.full((env.size, 0), -1) if env.spec.perfect_information else None
         self._tags = np.full(env.size, -1)
         self._players: dict[tuple[int, str], tuple[Opponent, np.ndarray]] = {}
         self._table = Table(env)
@@ -53,6 +54,8 @@ class GameStepper:
         self._moved[rows] = False
         self.unpaid[rows] = self._returns[rows] = self._lengths[rows] = 0
         self._tags[rows] = -1
+        if self._history is not None:
+            self._history[rows] = -1
         for _, playing in self._players.values():
             playing[rows] = False
         for pool in self.seating:
@@ -74,6 +77,8 @@ class GameStepper:
             rows = np.flatnonzero(playing & env.acting[:, column] & self.live)
             if len(rows):
                 self._ask(player, key, column, rows)
+        if self._history is not None:
+            self._history = self._with_moves(self._history)
         self._moved |= env.acting
         self.unpaid *= ~env.acting
         env.step(self.actions)
@@ -112,6 +117,12 @@ class GameStepper:
                 f"together. {fix}"
             )
 
+    def turn(self, column: int, rows: np.ndarray) -> Turn:
+        """What an agent is shown in some copies where it must move."""
+        env, history = self.env, None if self._history is None else self._history[rows]
+        seen, legal = env.observations[column][rows], env.legal[column][rows]
+        return Turn(rows, seen, self.unpaid[rows, column], legal, history)
+
     def so_far(self, rows: np.ndarray) -> Episodes:
         """The episodes in some copies as they stand, without the game's metrics."""
         return Episodes(
@@ -146,16 +157,22 @@ class GameStepper:
 
     def _ask(self, player: Opponent, key: str, column: int, rows: np.ndarray) -> None:
         env = self.env
-        agent, legal = env.spec.agents[column], env.legal[column][rows]
-        turn = Turn(rows, env.observations[column][rows], self.unpaid[rows, column], legal)
+        agent, turn = env.spec.agents[column], self.turn(column, rows)
         actions = np.asarray(player.act(turn))
         if choices := env.spec.action_codecs[agent].choices:
             parts = actions.reshape(len(rows), -1)[:, : len(choices)].astype(int)
             places = parts + np.cumsum((0, *choices[:-1]))
             inside = ((parts >= 0) & (parts < choices)).all()
-            if not (inside and np.take_along_axis(legal, places, axis=1).all()):
+            if not (inside and np.take_along_axis(turn.legal, places, axis=1).all()):
                 raise UserError(f"{key} chose an illegal action as {agent}. Seat someone else.")
         self.actions[column][rows] = actions
+
+    def _with_moves(self, history: np.ndarray) -> np.ndarray:
+        rows, movers = np.nonzero(self.env.acting & self.live[:, None])
+        if self._lengths[rows].max(initial=0) >= (room := history.shape[1]):
+            history = np.pad(history, ((0, 0), (0, room + 16)), constant_values=-1)
+        history[rows, self._lengths[rows]] = np.array(self.actions)[movers, rows]
+        return history
 
     def _forget_the_departed(self) -> None:
         """An agent that leaves in mid-episode may join again, as a new life."""

@@ -50,4 +50,5 @@ benchmarks: $(HEAVY)
 
 reproduce: $(HEAVY)
 	$(BIN)/python -m benchmarks.reproduce
+	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.transfer

@@ -12,6 +12,7 @@ from pettingzoo.utils import BaseWrapper, aec_to_parallel
 
 from marl import EnvPlugin, Range, UserError, check_arguments, require_extra
 from marl_plugins import table_views
+from marl_plugins.in_a_row import CONNECT_FOUR, TICTACTOE, InARow, InARowTwin, RandomOpening
 
 Mend = Callable[[Callable[..., Any], dict[str, Any]], Any]
 
@@ -181,8 +182,29 @@ def _one_reward(plugin: EnvPlugin) -> EnvPlugin:
     )
 
 
+def _in_a_row(rules: InARow, plugin: EnvPlugin) -> EnvPlugin:
+    """With a twin, rules for search, and the argument `random_opening`."""
+    upstream, arguments = plugin.make, plugin.arguments
+    assert upstream is not None and arguments is not None
+
+    def make(random_opening: int = 0, **kwargs: Any) -> Any:
+        moves = rules.opening(random_opening)
+        return RandomOpening(upstream(**kwargs), moves) if moves else upstream(**kwargs)
+
+    return replace(
+        plugin,
+        make=make,
+        arguments=lambda: dict(arguments()) | {"random_opening": 0},  # type: ignore[arg-type]
+        twin=partial(InARowTwin, rules),
+        symmetries=rules.symmetries,
+        rules=lambda **_: rules,
+    )
+
+
 # Each player sees the board or the table from its own side, so one policy plays every seat.
-_board = partial(_game, groups=_together("player"), teams=_apart, has_winner=True)
+_board = partial(
+    _game, groups=_together("player"), teams=_apart, has_winner=True, perfect_information=True
+)
 # What counts in poker is chips and not hands won, so it names no winner.
 _poker = partial(_game, teams=_apart, text=table_views.poker, defaults=_batch(32, 4096))
 _picture = partial(_game, preprocessing=Pictures)
@@ -190,20 +212,26 @@ _BETS = ("call", "raise", "fold", "check")
 _NO_LIMIT_BETS = ("fold", "check or call", "raise half the pot", "raise the pot", "all in")
 
 chess = _board("classic.chess.chess", defaults=_batch(8, 1024, 200_000))
-connect_four = _board(
-    "classic.connect_four.connect_four",
-    action_names=lambda **_: tuple(table_views.CONNECT_FOUR_COLUMNS),
-    text=table_views.connect_four,
-    board=table_views.connect_four_board,
-    defaults=_batch(32, 4096),
+connect_four = _in_a_row(
+    CONNECT_FOUR,
+    _board(
+        "classic.connect_four.connect_four",
+        action_names=lambda **_: tuple(table_views.CONNECT_FOUR_COLUMNS),
+        text=table_views.connect_four,
+        board=table_views.connect_four_board,
+        defaults=_batch(32, 4096),
+    ),
 )
 go = _board("classic.go.go", defaults=_batch(8, 1024, 200_000))
-tictactoe = _board(
-    "classic.tictactoe.tictactoe",
-    action_names=lambda **_: tuple(table_views.TICTACTOE_SQUARES),
-    text=table_views.tictactoe,
-    board=table_views.tictactoe_board,
-    defaults=_batch(64, 4096),
+tictactoe = _in_a_row(
+    TICTACTOE,
+    _board(
+        "classic.tictactoe.tictactoe",
+        action_names=lambda **_: tuple(table_views.TICTACTOE_SQUARES),
+        text=table_views.tictactoe,
+        board=table_views.tictactoe_board,
+        defaults=_batch(64, 4096),
+    ),
 )
 hanabi = _one_reward(
     _game("classic.hanabi.hanabi", teams=_together("player"), defaults=_batch(16, 2048))

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from marl.models.exploring import explorer
 from marl.envs.opponent import Turn
+from marl.models.exploring import explorer
 from marl.models.inputs import InputBuilder
 from marl.models.policy import Policy
 from marl.rollouts.rollout import Columns, Rollout

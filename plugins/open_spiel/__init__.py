@@ -9,6 +9,7 @@ import numpy as np
 from marl import EnvPlugin, GameSpec, NoTree, NoTwin
 from marl_plugins.open_spiel import teams, views
 from marl_plugins.open_spiel.env import OpenSpielEnv, SimultaneousEnv, TurnBasedEnv
+from marl_plugins.open_spiel.lookahead import OpenSpielLookahead, has_perfect_information
 from marl_plugins.open_spiel.rules import load
 from marl_plugins.open_spiel.table import table_of
 from marl_plugins.open_spiel.twin import TableTwin
@@ -38,6 +39,7 @@ _ANY_TASK = EnvPlugin(
     make=_make,
     twin=_twin,
     tree=lambda **kwargs: table_of(load(**kwargs)).tree,
+    rules=lambda **kwargs: OpenSpielLookahead(load(**kwargs)),
     groups=lambda agents: {"player": agents},
     use_state=False,
     text=views.text,
@@ -59,6 +61,7 @@ def _for_task(**kwargs: Any) -> EnvPlugin:
         _ANY_TASK,
         teams=partial(teams.seated, sides),
         has_winner=won_or_lost and sides > 1,
+        perfect_information=has_perfect_information(game),
         episodes=1000 if short else 100,
         defaults=defaults,
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from marl import NoTree, Opponent, Seat, Turn, UserError, require_extra
+from marl_plugins.in_a_row import find_connect_four_position
 from marl_plugins.open_spiel.rules import Rules, load
 from marl_plugins.open_spiel.table import table_of
 from marl_plugins.othello_board.opponents import find_position as find_othello_position
@@ -14,17 +15,23 @@ MOST_ROLLOUTS = 100_000
 # How many positions are tried, to find the one that a seat is shown.
 MOST_POSITIONS = 200_000
 UCT_CONSTANT = 2.0
+# For marl's own boards: OpenSpiel's name for the game, and the way to its state from their planes.
+BOARDS = {
+    "othello_board": ("othello", find_othello_position),
+    "connect_four": ("connect_four", find_connect_four_position),
+}
 
 
 class Mcts(Opponent):
-    """Monte Carlo tree search with `rollouts` random games a move, for Othello and OpenSpiel."""
+    """Monte Carlo tree search with `rollouts` random games a move."""
 
     def __init__(self, seat: Seat, rollouts: int = 100) -> None:
         super().__init__(seat)
-        if seat.game.name not in ("othello_board", "open_spiel"):
+        if seat.game.name not in (*BOARDS, "open_spiel"):
             raise UserError(
-                f"mcts plays Othello by squares and OpenSpiel's games, not {seat.game.name}. Use "
-                "env=othello_board, env=othello env.controller=othello_board, or env=open_spiel."
+                "mcts plays Othello by squares, Connect Four and OpenSpiel's games, not "
+                f"{seat.game.name}. Use env=othello_board, env=othello "
+                "env.controller=othello_board, env=connect_four or env=open_spiel."
             )
         # With one rollout the search never looks at a move.
         if type(rollouts) is not int or not 2 <= rollouts <= MOST_ROLLOUTS:
@@ -33,7 +40,8 @@ class Mcts(Opponent):
                 f"not {rollouts!r}."
             )
         require_extra("open-spiel", "pyspiel", needed_by="mcts")
-        rules = load(**seat.game.kwargs) if seat.game.name == "open_spiel" else load("othello")
+        board = BOARDS.get(seat.game.name)
+        rules = load(board[0]) if board else load(**seat.game.kwargs)
         if rules.simultaneous or rules.game.get_type().reward_model.name != "TERMINAL":
             raise UserError(
                 f"mcts needs turns, and rewards only at the end, unlike {rules.name}. Seat another."
@@ -63,8 +71,8 @@ class _PerfectInformationSearch(Opponent):
     def act(self, turn: Turn) -> np.ndarray:
         actions = []
         for row, seen, legal in zip(turn.rows.tolist(), turn.observations, turn.legal, strict=True):
-            if self.seat.game.name == "othello_board":
-                state = find_othello_position(self._states[row], self._player, seen)
+            if board := BOARDS.get(self.seat.game.name):
+                state = board[1](self._states[row], self._player, seen)
             else:
                 state = self._find_position(self._states[row], seen, legal)
             if state is None:

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from marl import EnvPlugin, GameSpec
-from marl_plugins.othello_board.boards import ACTION_NAMES, AGENTS
+from marl_plugins.othello_board.boards import ACTION_NAMES, AGENTS, PLANES
 from marl_plugins.othello_board.drawing import clickable
 from marl_plugins.othello_board.game import OthelloBoard
+from marl_plugins.othello_board.lookahead import OthelloLookahead
 from marl_plugins.othello_board.rules import Rules
 from marl_plugins.othello_board.twin import OthelloTwin
+from marl_plugins.search.rules import square_symmetries
 
 _DEFAULTS = {
     "algorithm": {
@@ -59,6 +61,9 @@ othello_board = EnvPlugin(
     teams=lambda agents: {"first": agents[:1], "second": agents[1:]},
     has_winner=True,
     metrics=_scores,
+    perfect_information=True,
+    symmetries=lambda **_: square_symmetries(8, len(PLANES), other_actions=1),
+    rules=lambda render_mode=None, **kwargs: OthelloLookahead(Rules(**kwargs)),
     action_names=lambda **_: ACTION_NAMES,
     text=lambda env, _: env.unwrapped.as_text(),
     board=lambda env, _: clickable(env.unwrapped.board),

@@ -36,11 +36,11 @@ def test_a_sound_game_passes_with_its_speed(capsys):
     assert "env steps a second" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["tictactoe", "matrix", "simple_push"])
+@pytest.mark.parametrize("name", ["leduc_holdem", "tictactoe", "matrix", "simple_push"])
 def test_built_in_games_pass(name):
     result = check(EnvConfig(name=name))
     assert result["ok"]
-    has_twin = name != "tictactoe"
+    has_twin = name != "leduc_holdem"
     assert ("twin" in with_status("ok", result)) == has_twin
     assert ("twin" in result["env_steps_per_second"]) == has_twin
 

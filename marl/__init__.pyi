@@ -10,6 +10,7 @@ from .algorithms.ppo.batch import ActorOutput as ActorOutput
 from .algorithms.ppo.batch import Minibatch as Minibatch
 from .algorithms.ppo.batch import TrainBatch as TrainBatch
 from .algorithms.ppo.learner import PPOLearner as PPOLearner
+from .algorithms.ppo.losses import advantages as advantages
 from .algorithms.ppo.settings import PPOSettings as PPOSettings
 from .algorithms.q_learning.learner import IQLLearner as IQLLearner
 from .algorithms.q_learning.learner import QMIXLearner as QMIXLearner
@@ -51,9 +52,11 @@ from .files import output_path as output_path
 from .files import replacing as replacing
 from .models.plugin import ModelPlugin as ModelPlugin
 from .models.policy import Policy as Policy
+from .models.side_network import SideNetwork as SideNetwork
 from .playing.session import HumanSession as HumanSession
 from .playing.settings import PlaySettings as PlaySettings
 from .registry import require_extra as require_extra
+from .rollouts.rollout import Rollout as Rollout
 from .stats.equilibria import solve_zero_sum as solve_zero_sum
 from .stats.intervals import mean_interval as mean_interval
 from .training.active_run import ActiveRun as ActiveRun

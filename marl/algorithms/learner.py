@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from marl import host, seeds
 from marl.algorithms import attributes, plain_data, speed
 from marl.algorithms.optimizer import FlatAdam
+from marl.errors import UserError
 from marl.models.policy import Policy
 from marl.models.weights import Arrays, arrays_of, load_arrays, seeded
 from marl.rollouts.rollout import Rollout
@@ -59,6 +61,13 @@ class Learner:
         the statistics.
         """
         raise NotImplementedError
+
+    def rewards(self, name: str, rollout: Rollout) -> np.ndarray:
+        """[T, B, n]: what the policy `name` learns from, in place of `rollout.rewards`.
+
+        It is called once an iteration for each policy in turn, before `learn`.
+        """
+        return rollout.rewards.copy()
 
     def optimizer(self, name: str, parameters: Mapping[str, nn.Parameter]) -> FlatAdam:
         """An Adam for some named parameters, whose state goes into checkpoints."""
@@ -163,11 +172,28 @@ class Learner:
         for name, key in unset:
             self._update_normalizer(name, key, rollouts[name])
         # Dropout draws from torch's own generator.
-        with seeded(seeds.integer(*place, 0), self.device), self._in_mode(training=True):
-            metrics = self.learn(rollouts, progress)
+        with seeded(seeds.integer(*place, 0), self.device):
+            rollouts = {name: self._rewarded(name, one) for name, one in rollouts.items()}
+            with self._in_mode(training=True):
+                metrics = self.learn(rollouts, progress)
         for name, key in (one for one in normalizers if one not in unset):
             self._update_normalizer(name, key, rollouts[name])
         return metrics
+
+    def _rewarded(self, name: str, rollout: Rollout) -> Rollout:
+        given, hook = self.rewards(name, rollout), f"{type(self).__name__}.rewards"
+        if not isinstance(given, np.ndarray) or given.shape != rollout.acted.shape:
+            raise UserError(
+                f"{hook} gave a {type(given).__name__} of shape {list(getattr(given, 'shape', ()))}"
+                f". Return a NumPy array of the shape of rollout.rewards, {[*rollout.acted.shape]}."
+            )
+        rewards = np.where(rollout.acted, given, 0).astype(np.float32, copy=False)
+        if not np.isfinite(rewards).all() and np.isfinite(rollout.rewards).all():
+            raise UserError(
+                f"{hook} gave a move of {name} a reward that is NaN or infinite. "
+                "Look for a division by zero or an overflow."
+            )
+        return replace(rollout, rewards=rewards)
 
     def _largest(self, value: Tensor) -> Tensor:
         """The maximum of a tensor over the data-parallel learners, in place."""

@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from marl import registry
 from marl.config import validation
 from marl.config.sampling import Sampling, split_section
+from marl.envs.batched import BatchedEnv
 from marl.envs.game import Game
 from marl.envs.spec import GameSpec
 from marl.errors import UserError, unknown
@@ -29,6 +32,9 @@ class AlgorithmPlugin:
             algorithms, which then samples with RLlib's own runner.
         chooser: What chooses the learners' moves in training, if not their policies: from the
             `RunSpec`, the policies by name and a generator to a `marl.rollouts.buffer.Chooser`.
+        playback: For learning offline: `(run_spec, size, rng) -> BatchedEnv`, which plays recorded
+            episodes back. Rollouts then hold its `played` actions, and only evaluation plays the
+            game.
         head: How the policy acts: "stochastic" (categorical or Gaussian), "q", "deterministic" or
             "squashed".
         critic: The value function inside each policy: "none", "own", "central", or "team", which is
@@ -52,6 +58,7 @@ class AlgorithmPlugin:
     learner: Callable[[], type] | None = None
     rllib: Callable[[RunSpec], Any] | None = None
     chooser: Callable[..., Any] | None = None
+    playback: Callable[[RunSpec, int, np.random.Generator], BatchedEnv] | None = None
     head: Head = "stochastic"
     critic: Critic = "none"
     needs_state: bool = False

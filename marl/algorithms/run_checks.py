@@ -49,6 +49,9 @@ def make_run_spec(
     copies = sampling.num_envs or _copies(config, game, sampling.batch_env_steps)
     config = replace(config, algorithm=config.algorithm | {"num_envs": copies})
     by_agent = sections_by_agent(config.algorithm, game)
+    for name in {sampling.name, *(section["name"] for section in by_agent.values())}:
+        if sampling.groups and load_algorithm(name).playback:
+            raise UserError(f"{name} does not play the game. Remove algorithm.groups.")
     policy_specs = _policy_specs(config, game, learners, by_agent)
     if stored is not None:
         agents = [{k: spec.agents for k, spec in one.items()} for one in (policy_specs, stored)]
@@ -181,7 +184,8 @@ def _refusal(
 
 def _can(name: str, config: TrainConfig, game: Game, learners: tuple[str, ...]) -> bool:
     try:
-        return _refusal(load_algorithm(name), config, game, learners) is None
+        plugin = load_algorithm(name)
+        return not plugin.playback and _refusal(plugin, config, game, learners) is None
     except UserError:
         return False
 

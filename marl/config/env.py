@@ -37,6 +37,8 @@ class EnvConfig:
     """`{TEAM: [AGENTS]}`: who shares a goal, in place of what the game declares or shows."""
     metrics: dict[str, Reduction] = field(default_factory=dict)
     """`{KEY: last|sum|mean|max}`: how a number in `info` becomes an episode's. By default last."""
+    info_columns: list[str] = field(default_factory=list)
+    """Keys of `info` that a learner gets as `rollout.infos[KEY]`, summed over each move."""
     largest_one_hot: Annotated[int, Range(least=256)] | None = 4096
     """A Discrete observation with more states is embedded by its digits. Null: always one-hot."""
     max_entities: Annotated[int, Range(1, 4096)] = 64

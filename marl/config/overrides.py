@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
@@ -64,7 +64,7 @@ def _holds_keys(key: str, section: Mapping[Any, Any]) -> bool:
 def text_keys(settings: type) -> set[str]:
     """The keys whose values are text, even where they look like a number or a list."""
     hints = validation.keys(settings).items()
-    return {key for key, hint in hints if set(get_args(hint) or [hint]) - {type(None)} == {str}}
+    return {key for key, hint in hints if hint in (str, str | None)}
 
 
 def parse(word: str, texts: Collection[str] = ()) -> Override:

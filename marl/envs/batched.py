@@ -33,13 +33,18 @@ class BatchedEnv(ABC):
         rewards: [B, A]. The game's raw rewards for the last step, acting or not.
         training_rewards: [B, A]. What is learned from: the same array, unless a subclass
             replaces it with clipped or shaped rewards.
+        infos: [B, A] for each key that `env.info_columns` may name: the last step's values, acting
+            or not. A move's value is their sum, as its reward is. NaN is a value that is missing.
         terminated, truncated: Bool [B, A]. True only in the step in which an agent leaves.
         done: Bool [B]. The episode is over. Stepping such a copy before its reset must not raise,
             and its arrays are then ignored.
         render_fps: The frame rate of its videos.
+        played: Only in an `AlgorithmPlugin.playback`: for each agent, the recorded actions that
+            the next `step` makes, whatever it is given.
     """
 
     render_fps: float = 10
+    played: Sequence[np.ndarray] | None = None
     _training_rewards: np.ndarray | None = None
 
     def __init__(self, spec: GameSpec, size: int, rng: np.random.Generator) -> None:
@@ -55,6 +60,7 @@ class BatchedEnv(ABC):
         self.acting = np.ones(shape, bool)
         self.alive = np.ones(shape, bool)
         self.rewards = np.zeros(shape)
+        self.infos: dict[str, np.ndarray] = {}
         self.terminated = np.zeros(shape, bool)
         self.truncated = np.zeros(shape, bool)
         self.done = np.zeros(size, bool)

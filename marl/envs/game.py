@@ -52,7 +52,8 @@ class Game(EnvMaker):
         if self.unused_state:
             spec = replace(spec, state_size=0)
         teams, source = self._teams()
-        spec = replace(spec, teams=teams, team_source=source)
+        columns = tuple(self.config.info_columns)
+        spec = replace(spec, teams=teams, team_source=source, info_columns=columns)
         if self.config.controller is not None:
             return replace(spec, source=Game(EnvConfig(name=self.config.controller)))
         one_choice = all(not codec.shape for codec in spec.action_codecs.values())
@@ -124,7 +125,12 @@ class Game(EnvMaker):
                 raise NoTwin("env.metrics reads infos, and its twin has none.")
             spec = self.spec
             with GameCode(self.name, seed_from(rng)):
-                return self.plugin.twin(spec, size, rng, **self.arguments())
+                twin = self.plugin.twin(spec, size, rng, **self.arguments())
+            for key in spec.info_columns:
+                if key not in twin.infos:
+                    twin.close()
+                    raise NoTwin(f"env.info_columns names {key}, which its twin does not give.")
+            return twin
         except NoTwin as reason:
             notice(f"Using the reference env of {self.name}, which is slower: {reason}")
             return None

@@ -37,6 +37,7 @@ class GameSpec:
         max_entities: A Sequence observation is padded to this length.
         perfect_information: Its plugin declares that, so a `Turn` has the moves so far.
         source: The `Game` with these spaces, from which a player may make envs of its own.
+        info_columns: The keys of `BatchedEnv.infos` that training reads.
     """
 
     name: str
@@ -57,6 +58,7 @@ class GameSpec:
     max_entities: int = EnvConfig.max_entities
     perfect_information: bool = False
     source: Any = field(default=None, compare=False, repr=False)
+    info_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(

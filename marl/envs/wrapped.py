@@ -12,7 +12,7 @@ from marl.envs.game_code import GameCode, seed_from
 from marl.envs.inspection import inspect_bounds, inspect_rounding
 
 FLAGS = ("acting", "alive", "terminated", "truncated", "done")
-ARRAYS = ("observations", "legal", "rewards", *FLAGS, "training_rewards")
+ARRAYS = ("observations", "legal", "rewards", *FLAGS, "training_rewards", "infos")
 # The first calls are all inspected, and later ones are sampled.
 EARLY_CALLS = 50
 INSPECT_EVERY = 211

@@ -46,7 +46,8 @@ def choose_runners(run_spec: RunSpec) -> RunSpec:
     # RLlib's own runner cannot share with this process, a batched game is fast already, and no
     # other process can import the user's script.
     in_script = any(path.startswith("__main__:") for path in config.env.imports)
-    if most > 1 and not (stock or config.ray.address or in_script or run_spec.game.vectorized):
+    alone = stock or config.ray.address or in_script or plugin_of(run_spec).playback
+    if most > 1 and not (alone or run_spec.game.vectorized):
         count = _samplers_that_pay(run_spec, most)
     runners = count if resources.overlap else count - 1
     if runners:

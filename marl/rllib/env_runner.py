@@ -14,6 +14,7 @@ from ray.rllib.env.env_runner_group import EnvRunnerGroup
 
 from marl import host, seeds
 from marl.algorithms.assembly import make_sampler
+from marl.algorithms.plugin import plugin_of
 from marl.envs.batched import BatchedEnv
 from marl.models.weights import Arrays
 from marl.players.seating import Seating
@@ -117,11 +118,13 @@ class BatchedEnvRunner(StatelessRunner):
         alone = not self.config.num_env_runners
         host.use_threads(run_spec.threads if self._pictures and alone else 1)
         self.module.set_state(request.weights)
+        # Every seat of a playback is filled already.
+        seating = () if plugin_of(run_spec).playback else request.seating
         if self._sampler is None:
             env, rng = self._open(request)
             policies = policies_in(self.module, run_spec)
-            self._sampler = make_sampler(run_spec, env, policies, request.seating, rng)
-        self._sampler.stepper.seating = request.seating
+            self._sampler = make_sampler(run_spec, env, policies, seating, rng)
+        self._sampler.stepper.seating = seating
         return self._sampler.sample(run_spec.rollout_length)
 
     def call_envs(self, request: SampleRequest, call: EnvCall) -> list[Any]:
@@ -143,8 +146,11 @@ class BatchedEnvRunner(StatelessRunner):
             env_rng, rng = seeds.generator(
                 run_spec.config.seed, seeds.Stream.RUNNER, self.worker_index, request.env_steps
             ).spawn(2)
-            self._games = run_spec.game.batch(self._share(), env_rng), rng
-            spread_copies(run_spec.game, self._games[0], run_spec.sampling.num_envs)
+            if playback := plugin_of(run_spec).playback:
+                self._games = playback(run_spec, self._share(), env_rng), rng
+            else:
+                self._games = run_spec.game.batch(self._share(), env_rng), rng
+                spread_copies(run_spec.game, self._games[0], run_spec.sampling.num_envs)
             for call in request.calls:
                 call(self._games[0])
         return self._games

@@ -1,6 +1,6 @@
 """Plays one learning policy's seats, and records its moves as a rollout."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ from marl.envs.opponent import Turn
 from marl.models.exploring import explorer
 from marl.models.inputs import InputBuilder
 from marl.models.policy import Policy
+from marl.rollouts.info_sums import InfoSums
 from marl.rollouts.rollout import Columns, Rollout
 from marl.rollouts.stepper import GameStepper
 from marl.rollouts.team_rewards import TeamRewards
@@ -52,7 +53,7 @@ class RolloutBuffer:
         self._builder = InputBuilder(policy, self._agents, self._env.size)
         self._lanes = lanes = self._builder.lanes
         self._open = np.full(lanes, -1)
-        self._credit = np.zeros(lanes)
+        self._credit, self._infos = np.zeros(lanes), InfoSums(self._env, self._seats)
         self._fresh = np.ones(lanes, bool)
         self._team_memory = np.zeros((self._env.size, policy.team_memory_size), np.float32)
         self._carried: Columns = {}
@@ -83,6 +84,7 @@ class RolloutBuffer:
         }
         self._finals = [self._blank(0) | {name: c[0, :0] for name, c in self._team.items()}]
         self._final_count = 0
+        self._infos.begin(shape)
         if self._step and "memory" in self._inputs:
             self._inputs["memory"][0] = self._builder.memory
         waiting = np.flatnonzero(self._open >= 0)
@@ -122,6 +124,9 @@ class RolloutBuffer:
         result = self._choose(self._chooser, step) if self._chooser else self._explore(inputs, rng)
         if self._spec.joint:
             result = {name: values[lanes] for name, values in result.items()}
+        if (played := self._env.played) is not None:
+            # Nothing says how likely a recorded move was.
+            result = {**result, "action": self._recorded(played)[lanes], "log_prob": np.zeros(())}
         self._moves["actions"][step, lanes] = result["action"]
         self._moves["log_probs"][step, lanes] = result.get("log_prob", 0)
         self._moves["first"][step, lanes] = self._fresh[lanes]
@@ -141,6 +146,7 @@ class RolloutBuffer:
         """
         env = self._env
         self._credit += self._own(rewards)
+        self._infos.add(self._open >= 0)
         if self._spec.previous_size:
             self._builder.reward(slice(None), self._own(env.rewards) * ~self._fresh)
         left = env.terminated | env.truncated | env.done[:, None]
@@ -165,6 +171,7 @@ class RolloutBuffer:
         """Between rollouts: these copies start again, and their open moves are dropped."""
         lanes = np.isin(np.arange(self._lanes) // len(self._seats), rows)
         self._open[lanes] = -1
+        self._infos.abandon(lanes)
         self._forget(lanes, rows)
 
     def finish(self) -> Rollout:
@@ -187,6 +194,7 @@ class RolloutBuffer:
             team_inputs=self._team,
             agent_finals=finals(self._inputs),
             team_finals=finals(self._team),
+            infos=by_agent(self._infos.columns),
             **by_agent(self._moves | self._outcomes),
         )
 
@@ -194,8 +202,15 @@ class RolloutBuffer:
         """[B, A] as lanes."""
         return by_agent.take(self._seats, axis=1).ravel()
 
+    def _recorded(self, played: Sequence[np.ndarray]) -> np.ndarray:
+        """[lanes, action_size]: a playback's actions, as the policy would give them."""
+        codecs = list(self._env.spec.action_codecs.values())
+        own = [self._spec.from_game(played[seat], codecs[seat]) for seat in self._seats]
+        return np.stack(own, axis=1).reshape(self._lanes, -1)
+
     def _close(self, lanes: np.ndarray, **outcome: object) -> None:
         cells = self._open[lanes] * self._lanes + lanes
+        self._infos.close(lanes, cells)
         for name, value in {"acted": True, "rewards": self._credit[lanes], **outcome}.items():
             self._outcomes[name].ravel()[cells] = value
         self._open[lanes] = -1

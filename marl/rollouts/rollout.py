@@ -1,7 +1,7 @@
 """One policy's moves in one iteration, as columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,7 @@ class Rollout:
         next_step: The step at which the agent sees its next observation, if it lives on.
         final: If the agent was truncated, the row of `finals` that it saw last. Otherwise -1.
         agent_finals, team_finals: The inputs at K truncations, [K * n, ...] and [K, ...].
+        infos: For each key of `env.info_columns`, the agent's own values, summed as `rewards` are.
     """
 
     agent_inputs: Columns
@@ -52,6 +53,24 @@ class Rollout:
     final: np.ndarray
     agent_finals: Columns
     team_finals: Columns
+    infos: Columns = field(default_factory=dict)
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        """[T, B, n, ...]: what each move was made on, raw. Zeros where there was none."""
+        return _only(self.acted, self.agent_inputs["observation"].copy())
+
+    @cached_property
+    def next_observations(self) -> np.ndarray:
+        """What the agent saw on its next turn, or as it was truncated. Zeros if it terminated."""
+        seen = self.following(self.agent_inputs["observation"], self.agent_finals["observation"])
+        return _only(self.acted & ~self.terminated, seen)
+
+    @property
+    def timing(self) -> Columns:
+        """How the moves follow each other and end, as keywords for `marl.advantages`."""
+        ends = {"terminated": self.terminated, "truncated": self.final >= 0}
+        return ends | {"acted": self.acted, "next_step": self.next_step}
 
     @cached_property
     def inputs(self) -> Columns:
@@ -97,10 +116,16 @@ class Rollout:
     def _mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Rollout":
         inputs = {name: change(column) for name, column in self.agent_inputs.items()}
         grids = {name: change(getattr(self, name)) for name in GRIDS}
-        return replace(self, agent_inputs=inputs, **grids)  # type: ignore[arg-type]
+        infos = {name: change(column) for name, column in self.infos.items()}
+        return replace(self, agent_inputs=inputs, infos=infos, **grids)  # type: ignore[arg-type]
 
 
-GRIDS = [field.name for field in fields(Rollout) if field.type is np.ndarray]
+GRIDS = [one.name for one in fields(Rollout) if one.type is np.ndarray]
+
+
+def _only(wanted: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    grid[~wanted] = 0
+    return grid
 
 
 def join(parts: Sequence[Rollout]) -> Rollout:
@@ -123,5 +148,6 @@ def join(parts: Sequence[Rollout]) -> Rollout:
         team_inputs=columns("team_inputs", 1),
         agent_finals=columns("agent_finals", 0),
         team_finals=columns("team_finals", 0),
+        infos=columns("infos", 1),
         **{name: np.concatenate(arrays, 1) for name, arrays in grids.items()},
     )

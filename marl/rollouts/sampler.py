@@ -113,4 +113,5 @@ class Sampler:
         if episodes is not None:
             self.stepper.start(ended)
         self.stepper.require_no_waiting()
-        return episodes
+        # A recorded episode's return is not the policies'.
+        return episodes if env.played is None else None

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from marl.algorithms.learner import linear
-from marl.algorithms.ppo import lag, leavers, losses
+from marl.algorithms.ppo import lag, late_rewards, leavers, losses
 from marl.algorithms.ppo.batch import ActorOutput, Minibatch, TrainBatch
 from marl.algorithms.ppo.parts import LearnerByParts, Metrics, Part, joined
 from marl.algorithms.ppo.settings import PPOSettings
@@ -22,8 +22,8 @@ class PPOLearner(LearnerByParts):
 
         L = -L_clip - entropy * S + value_weight * L_vf
 
-    A subclass extends `actor_loss`, `critic_loss`, `prepare_batch` or `parameters`. Different
-    policies, and a policy's actor and critic, may be trained at the same time on several threads.
+    A subclass extends `rewards`, `prepare_batch`, `actor_loss`, `critic_loss` or `parameters`.
+    Different policies, and a policy's actor and critic, may be trained at once on several threads.
     """
 
     settings: PPOSettings
@@ -40,12 +40,9 @@ class PPOLearner(LearnerByParts):
                 rollout.rewards,
                 batches[name].values,
                 batches[name].next_values,
-                terminated=rollout.terminated,
-                truncated=rollout.final >= 0,
                 gamma=gamma,
                 gae_lambda=gae_lambda,
-                acted=rollout.acted,
-                next_step=rollout.next_step,
+                **rollout.timing,
             )
             for name, rollout in rollouts.items()
         }
@@ -59,7 +56,7 @@ class PPOLearner(LearnerByParts):
             batch.add(advantage=advantage, value=batch.values, target=target)
             for key in ("value", "target"):
                 batch.columns[key] = normalizer.standardize(batch.columns[key])
-            with lag.corrected(batch, self.lagging):
+            with lag.corrected(batch, self.lagging), late_rewards.refused(batch):
                 self.prepare_batch(batch)
             return batch
 
@@ -68,7 +65,7 @@ class PPOLearner(LearnerByParts):
     def prepare_batch(self, batch: TrainBatch) -> None:
         """Add or change columns, once in an iteration and before any gradient step.
 
-        The advantages are there already, and are standardised here.
+        The advantages are there already, and are standardised here. It is too late for `rewards`.
         """
         if self.settings.normalize_advantages:
             made = batch.made("advantage").double()

@@ -14,6 +14,7 @@ ADDED_TO_CONFIG: Stored = {
     "env": {
         "time_limit": "bootstrap",
         "metrics": {},
+        "info_columns": [],
         "largest_one_hot": None,
         "max_entities": 64,
         "declared_types": False,

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from marl.config.env import Reduction
-from marl.envs.adapters.info import InfoMetrics
+from marl.envs.adapters.info import InfoMetrics, mark_counted
+from marl.envs.adapters.info_columns import InfoColumns
 from marl.envs.batched import BatchedEnv
 from marl.envs.faults import Breach, Faults
 from marl.envs.game_code import GameCode
@@ -60,6 +61,8 @@ class Adapter(BatchedEnv):
         self._has_masked = False
         self._firsts: dict[str, np.ndarray] = {}
         self._infos = InfoMetrics(self._ids, self.size, reductions, self.infos_last)
+        self._info_columns = InfoColumns(self._ids, self.size, spec.info_columns, self.infos_last)
+        self.infos = self._info_columns.arrays
         self._states = np.zeros((self.size, spec.state_size), spec.state_dtype)
 
     @abstractmethod
@@ -70,6 +73,7 @@ class Adapter(BatchedEnv):
 
     def reset(self, rows: np.ndarray) -> None:
         self.acting[rows] = self.alive[rows] = False
+        self._info_columns.reset(rows)
         for observations in self.observations:
             observations[rows] = 0
         # Some games replace their generator on a reset with no seed, so every reset gets one.
@@ -90,9 +94,11 @@ class Adapter(BatchedEnv):
         self.rewards[:] = self._learned[:] = 0
         self.terminated[:] = self.truncated[:] = False
         self._infos.begin_step(self.acting, self.alive)
+        self._info_columns.begin_step(self.acting)
         with self._code:
             for row in np.flatnonzero(~self.done).tolist():
                 self._step_one(row, actions)
+        self._info_columns.end_step(self.acting | ~self.alive)
         self.done[:] = ~self.alive.any(axis=1)
 
     def state(self) -> np.ndarray:
@@ -183,6 +189,13 @@ class Adapter(BatchedEnv):
         early = self.early > 0
         inspect_observation(self.spec, agent, observation, self._faults, early, self._firsts)
         inspect_mask(self.spec, agent, observation, info, acting, self._faults)
+
+    def _keep_infos(self, row: int, infos: Any) -> None:
+        counted = self._infos.keep(row, infos)
+        if self.infos:
+            counted += self._info_columns.read(row, infos)
+        if counted:
+            mark_counted(counted)
 
     def _shaped(self, infos: Any) -> dict[Any, Any]:
         return {

@@ -16,18 +16,25 @@ FINAL = "/final"
 MOST_NAMES = 64
 # Leaves out NaN and infinity, and hashes and the like, which are no measure of anything.
 LARGEST = 1e15
+# A dict in `info`, and one of its keys.
+Entry = tuple[dict[Any, Any], Any]
 
 
 class ZeroIfUnset(np.ndarray):
     """The values of a flag or a sum: an episode that does not have this metric counts as 0."""
 
 
-class _CountedFloat(float):
+class Counted:
     """A number that has been counted. If `info` still holds it, it was not set anew."""
 
 
-class _CountedInt(int):
-    """The same for an integer or a flag."""
+class _CountedFloat(Counted, float): ...
+
+
+class _CountedInt(Counted, int): ...
+
+
+class _CountedFlag(Counted, int): ...
 
 
 @dataclass
@@ -90,9 +97,12 @@ class InfoMetrics:
         self._moves += acting
         self._last_alive[alive] = self._now
 
-    def keep(self, row: int, infos: Mapping[Any, Any]) -> None:
-        """Take what one copy reports after a step or a reset."""
-        reports = self._reports[row]
+    def keep(self, row: int, infos: Mapping[Any, Any]) -> list[Entry]:
+        """Take what one copy reports after a step or a reset.
+
+        Returns the entries that must not be counted again.
+        """
+        reports, counted = self._reports[row], []
         for owner, info in infos.items():
             if type(info) is dict and not info:
                 continue
@@ -100,13 +110,14 @@ class InfoMetrics:
             reports.latest.setdefault(owner, {}).update(entries)
             reports.times.setdefault(owner, {}).update(dict.fromkeys(entries, self._now))
             for name, number, key in list(_numbers(entries)) if self._tallied else ():
-                if name not in self._tallied or isinstance(number, _CountedFloat | _CountedInt):
+                if name not in self._tallied or isinstance(number, Counted):
                     continue
                 # What reset() reports belongs to no step.
                 if self._now > reports.began:
                     reports.tallies.setdefault(name, {}).setdefault(owner, _Tally()).add(number)
                 if self._lasting and self._tallied[name] != "max":
-                    _mark_counted(entries, key, name, number)
+                    counted.append(_entry(entries, key, name))
+        return counted
 
     def metrics(self, rows: np.ndarray, own: Sequence[dict[str, float]]) -> dict[str, np.ndarray]:
         """Of the episodes in some copies, with the plugin's `own` metrics of each laid over."""
@@ -162,18 +173,25 @@ class InfoMetrics:
         return sum(values.values()) / count
 
 
-def _mark_counted(info: Any, key: Any, name: str, number: Any) -> None:
+def mark_counted(entries: Sequence[Entry]) -> None:
+    """Call it once all have read them: agents may have one dict between them."""
+    for info, key in entries:
+        # An array may be one that the game writes into.
+        if isinstance(info, dict) and not isinstance(number := info[key], np.ndarray):
+            if isinstance(number, float | np.floating):
+                info[key] = _CountedFloat(number)
+            else:
+                info[key] = _CountedFlag(number) if _is_flag(number) else _CountedInt(number)
+
+
+def _entry(info: Any, key: Any, name: str) -> Entry:
     if isinstance(info[key], Mapping):
-        info = info[key]
-        key = next(inner for inner in info if f"{key}/{inner}" == name)
-    # An array may be one that the game writes into.
-    if isinstance(info, dict) and not isinstance(info[key], np.ndarray):
-        whole = not isinstance(number, float | np.floating)
-        info[key] = _CountedInt(number) if whole else _CountedFloat(number)
+        return info[key], next(inner for inner in info[key] if f"{key}/{inner}" == name)
+    return info, key
 
 
 def _is_flag(value: Any) -> bool:
-    return isinstance(value, bool | np.bool_)
+    return isinstance(value, bool | np.bool_ | _CountedFlag)
 
 
 def _numbers(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any, Any]]:

@@ -51,7 +51,7 @@ class ParallelAdapter(Adapter):
     def _read(self, row: int, observations: Any, ends: Any, cuts: Any, infos: Any) -> None:
         present = {self._column(agent) for agent in self.envs[row].agents}
         all_ended, all_cut = ends.get(ALL, False), cuts.get(ALL, False)
-        self._infos.keep(row, infos)
+        self._keep_infos(row, infos)
         for column, was_alive in enumerate(self.alive[row].tolist()):
             agent = self._ids[column]
             observation = observations.get(agent)

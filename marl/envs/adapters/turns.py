@@ -126,7 +126,7 @@ class TurnAdapter(Adapter):
             )
 
     def _collect(self, row: int, rewards: Any, infos: Any) -> None:
-        self._infos.keep(row, infos)
+        self._keep_infos(row, infos)
         # An info lasts until the game replaces it, and its reward is for one step.
         shaped = {a: value for a, value in self._shaped(infos).items() if type(value) is not _Read}
         self._pay_all(row, rewards, shaped)

@@ -122,6 +122,9 @@ def snapshot(batch: BatchedEnv, rows: np.ndarray, *, stepped: bool) -> Snapshot:
     """All that `BatchedEnv` promises is current in some copies, after a step or else a reset."""
     outcomes = ("rewards", "training_rewards", "terminated", "truncated") if stepped else ()
     found = {name: getattr(batch, name)[rows] for name in (*outcomes, "done", "alive", "acting")}
+    for key in batch.spec.info_columns if stepped else ():
+        if key in batch.infos:
+            found[f"the info {key}"] = batch.infos[key][rows]
     for column, agent in enumerate(batch.spec.agents):
         acting = batch.acting[rows, column] & ~batch.done[rows]
         shown = rows[acting | (batch.truncated[rows, column] & stepped)]

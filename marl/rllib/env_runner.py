@@ -108,6 +108,10 @@ class BatchedEnvRunner(StatelessRunner):
                 part.to(torch.device("cuda", self.config.local_gpu_idx))
         return module
 
+    @cached_property
+    def _playback(self) -> Callable[..., BatchedEnv] | None:
+        return plugin_of(self._run_spec).playback
+
     @property
     def has_games(self) -> bool:
         return self._games is not None
@@ -119,7 +123,7 @@ class BatchedEnvRunner(StatelessRunner):
         host.use_threads(run_spec.threads if self._pictures and alone else 1)
         self.module.set_state(request.weights)
         # Every seat of a playback is filled already.
-        seating = () if plugin_of(run_spec).playback else request.seating
+        seating = () if self._playback else request.seating
         if self._sampler is None:
             env, rng = self._open(request)
             policies = policies_in(self.module, run_spec)
@@ -146,8 +150,8 @@ class BatchedEnvRunner(StatelessRunner):
             env_rng, rng = seeds.generator(
                 run_spec.config.seed, seeds.Stream.RUNNER, self.worker_index, request.env_steps
             ).spawn(2)
-            if playback := plugin_of(run_spec).playback:
-                self._games = playback(run_spec, self._share(), env_rng), rng
+            if self._playback:
+                self._games = self._playback(run_spec, self._share(), env_rng), rng
             else:
                 self._games = run_spec.game.batch(self._share(), env_rng), rng
                 spread_copies(run_spec.game, self._games[0], run_spec.sampling.num_envs)

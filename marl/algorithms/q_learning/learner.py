@@ -7,12 +7,12 @@ from functools import reduce
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from marl.algorithms import speed
 from marl.algorithms.learner import linear
 from marl.algorithms.q_learning.heirs import LearnerWithHeirs
-from marl.algorithms.q_learning.mixer import Mixer, mixers_for
+from marl.algorithms.q_learning.mixer import Mixer, mix, mixed_teams
 from marl.algorithms.q_learning.settings import QMIXSettings, QSettings
 from marl.algorithms.replay.batch import ReplayBatch
 from marl.algorithms.replay.buffer import Sequences
@@ -76,9 +76,10 @@ class IQLLearner(LearnerWithHeirs):
             f"{name}/{part}": self.optimizer(f"{name}/{part}", dict(network.named_parameters()))
             for part, networks in (("q", self.policies), ("mixer", self.mixers))
             for name, network in networks.items()
+            if list(network.parameters())
         }
 
-    def make_mixers(self) -> dict[str, Mixer]:
+    def make_mixers(self) -> dict[str, nn.Module]:
         """By group. A group without one adds up its agents' values."""
         return {}
 
@@ -132,7 +133,7 @@ class IQLLearner(LearnerWithHeirs):
             q_values[name] = q.unflatten(0, (batch.size, -1))
             chosen.append(q.gather(1, actions))
         q_chosen, mixer = batch.by_agent(chosen) * batch.present, self.mixers.get(batch.name)
-        q_tot = q_chosen.sum(1) if mixer is None else mixer(q_chosen, batch.state)
+        q_tot = q_chosen.sum(1) if mixer is None else mix(mixer, q_chosen, batch.state)
         return QOutput(q_values, q_chosen, q_tot, batch.target)
 
     def future(self, batch: ReplayBatch) -> Tensor:
@@ -145,7 +146,7 @@ class IQLLearner(LearnerWithHeirs):
             greedy.append(greedy_values(values, preferences, batch.next_legal(name)))
         q_next = batch.by_agent(greedy) * batch.next_present
         if (mixer := self.target_mixers.get(batch.name)) is not None:
-            return mixer(q_next, batch.next_state) * batch.next_present.amax(1)
+            return mix(mixer, q_next, batch.next_state) * batch.next_present.amax(1)
         if self.groups[batch.name].per_agent and self.run_spec.shares_rewards:
             return q_next.sum(1) + self.heirs_values(batch)
         return q_next.sum(1)
@@ -203,5 +204,15 @@ class QMIXLearner(VDNLearner):
 
     settings: QMIXSettings
 
-    def make_mixers(self) -> dict[str, Mixer]:
-        return mixers_for(self.run_spec)
+    def make_mixer(self, agents: int, state_shape: tuple[int, ...]) -> nn.Module:
+        """One team's: from values [N, agents] and states [N, *state_shape] to Q_tot [N].
+
+        Q_tot must never fall as an agent's value rises.
+        """
+        return Mixer(next(iter(self.policies.values())).policy_spec, agents, self.settings)
+
+    def make_mixers(self) -> dict[str, nn.Module]:
+        state = next(iter(self.policies.values())).policy_spec.state
+        assert state is not None
+        sizes = mixed_teams(self.run_spec).items()
+        return {team: self.make_mixer(agents, state.network_shape) for team, agents in sizes}

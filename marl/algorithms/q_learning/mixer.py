@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from marl.algorithms.q_learning.settings import QMIXSettings
 from marl.algorithms.replay.state_encoder import state_encoder
+from marl.errors import UserError
 from marl.kernels.layers import Linear
 from marl.models.spec import PolicySpec
 from marl.run_spec import RunSpec
@@ -46,11 +47,16 @@ class Mixer(nn.Module):
         return mixed + b2
 
 
-def mixers_for(run_spec: RunSpec) -> dict[str, Mixer]:
-    """One for each team of several agents."""
-    policy_spec = next(iter(run_spec.policy_specs.values()))
-    return {
-        team: Mixer(policy_spec, len(agents), run_spec.settings)
-        for team, agents in run_spec.teams.items()
-        if len(agents) > 1
-    }
+def mixed_teams(run_spec: RunSpec) -> dict[str, int]:
+    """How many agents each team has, if it has several to mix."""
+    return {team: len(agents) for team, agents in run_spec.teams.items() if len(agents) > 1}
+
+
+def mix(mixer: nn.Module, q: Tensor, state: Tensor) -> Tensor:
+    """Q_tot by anyone's mixer. Another shape than [N] would broadcast against its target."""
+    if (q_tot := mixer(q, state)).shape != q.shape[:1]:
+        raise UserError(
+            f"The mixer gave values of shape {list(q_tot.shape)}. "
+            f"Give one number for each of the {len(q)} moves."
+        )
+    return q_tot

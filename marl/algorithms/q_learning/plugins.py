@@ -45,7 +45,7 @@ def _check_teams(run_spec: RunSpec) -> None:
 
 
 def _check_qmix(run_spec: RunSpec) -> None:
-    from marl.algorithms.q_learning.mixer import mixers_for
+    from marl.algorithms.q_learning.mixer import Mixer, mixed_teams
 
     for policy_spec in run_spec.policy_specs.values():
         if policy_spec.state_source == "rows":
@@ -53,7 +53,9 @@ def _check_qmix(run_spec: RunSpec) -> None:
                 f"model={policy_spec.model.name} is for a central critic, and qmix has a mixer. "
                 "Use model=auto, or algorithm=mappo."
             )
-    _check_mixing(run_spec, count_parameters(lambda: mixers_for(run_spec).values()))
+    first, sizes = next(iter(run_spec.policy_specs.values())), mixed_teams(run_spec).values()
+    mixers = (Mixer(first, agents, run_spec.settings) for agents in sizes)
+    _check_mixing(run_spec, count_parameters(lambda: mixers))
 
 
 iql = AlgorithmPlugin(

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from marl.algorithms.replay.buffer import ReplayBuffer
+from marl.errors import UserError
 from marl.kernels.layers import dense
 from marl.models.policy import Policy
 
@@ -65,7 +66,7 @@ class ReplayBatch:
     @cached_property
     def rewards(self) -> Tensor:
         """[N, n], in the unit that is learned in."""
-        return self._tensor(self._take("rewards") * self.scale)
+        return self._stored_rewards()
 
     @cached_property
     def actions(self) -> dict[str, Tensor]:
@@ -114,6 +115,19 @@ class ReplayBatch:
         """Each policy's [N * members, k] side by side, as [N, the sum of members * k]."""
         rows = [part.reshape(self.size, -1) for part in parts]
         return rows[0] if len(rows) == 1 else torch.cat(rows, dim=1)
+
+    def require_same_rewards(self) -> None:
+        """After a gradient step, whose targets were computed before any loss saw the batch."""
+        if "rewards" in vars(self) and not torch.allclose(
+            self.rewards.float(), self._stored_rewards().float(), rtol=0, atol=0, equal_nan=True
+        ):
+            raise UserError(
+                "A loss changed batch.rewards, too late for the targets. "
+                "Return the new rewards from the method rewards(self, name, rollout)."
+            )
+
+    def _stored_rewards(self) -> Tensor:
+        return self._tensor(self._take("rewards") * self.scale)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)

@@ -97,6 +97,8 @@ class ReplayLearner(Learner):
             for batches in self.batches(ready):
                 for key, value in self.gradient_step(batches, lr).items():
                     seen[key].append(value.detach())
+                for batch in batches.values():
+                    batch.require_same_rewards()
             # A target is never in training mode, so it takes running statistics from its network.
             for target, source in self._pairs:
                 for old, new in zip(target.buffers(), source.buffers(), strict=True):

@@ -2,6 +2,7 @@
 
 import re
 
+from marl.algorithms.plugin import plugin_of
 from marl.envs.learnability import TrainingMonitor
 from marl.errors import notice
 from marl.training.active_run import ActiveRun
@@ -17,6 +18,8 @@ class LearningCheckCallback(Callback):
         self._first_step = run.env_steps
 
     def on_iteration(self, run: ActiveRun, metrics: Metrics) -> None:
+        if plugin_of(run.run_spec).playback:
+            return
         steps_per_copy = (run.env_steps - self._first_step) // run.run_spec.sampling.num_envs
         self._monitor.update(
             len(run.episodes), run.episodes.paid, steps_per_copy, last=run.stopping

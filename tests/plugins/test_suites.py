@@ -113,6 +113,17 @@ def test_a_jaxmarl_batch_is_the_package_s_game_and_keeps_the_last_observation():
     assert batch.truncated[:, 0].tolist() == [False, True, False, True]
 
 
+def test_a_cook_s_keys_make_the_package_s_moves():
+    from jaxmarl.environments.overcooked.overcooked import OvercookedActions
+    from jaxmarl.environments.overcooked_v2.common import OvercookedActionsEnum
+
+    for task, moves in ("overcooked", OvercookedActions), ("overcooked_v2", OvercookedActionsEnum):
+        plugin = Game(EnvConfig(name="jaxmarl", kwargs={"task": f"{task}_cramped_room"})).plugin
+        arrows = {(name,): moves[name] for name in ("up", "down", "left", "right")}
+        assert plugin.keys() == arrows | {(): moves.stay, ("space",): moves.interact}
+        assert list(plugin.action_names()) == [moves(action).name for action in range(6)]
+
+
 def test_overcooked_shapes_only_what_is_learned_from_and_only_when_told():
     batch, _ = started("jaxmarl", "overcooked_cramped_room", max_steps=20)
     up, right, left, stay, interact = 0, 2, 3, 4, 5

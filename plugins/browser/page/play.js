@@ -78,7 +78,7 @@ function status() {
 }
 
 function seat({ agent, who, score }) {
-  const names = [make("b", {}, who ?? "You"), make("div", { class: "soft" }, agent)];
+  const names = [make("b", {}, agent), make("div", { class: "soft" }, who ?? "you")];
   const points = make("span", { class: "number" }, signed(score));
   return make("div", { class: "seat" }, make("div", {}, names), points);
 }

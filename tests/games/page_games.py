@@ -38,15 +38,10 @@ def _marked_up():
     return env
 
 
-_named = {"make": _marked_up, "action_names": lambda: [f"{MARKUP}{n}" for n in range(4)]}
 walk = EnvPlugin(batched=Walk, keys=lambda: {(): 0, ("right",): 1})
-marked_text = EnvPlugin(**_named, text=lambda env, agent: MARKUP)
+throttle = EnvPlugin(make=lambda: Noise("throttle"), text=lambda env, agent: MARKUP)
 marked_board = EnvPlugin(
-    **_named, board=lambda env, agent: Board([[1, 0]], [[0, 1]], [MARKUP] * 2, MARKUP, MARKUP)
+    make=_marked_up,
+    action_names=lambda: [f"{MARKUP}{n}" for n in range(4)],
+    board=lambda env, agent: Board([[1, 0]], [[0, 1]], [MARKUP] * 2, MARKUP, MARKUP),
 )
-
-
-def throttle():
-    env = Noise("throttle")
-    env.metadata["render_modes"] = []
-    return env

@@ -185,12 +185,11 @@ def test_with_no_display_a_game_of_arrays_is_played_through_a_tunnel(visit, monk
     assert pixel == [150, 20, 30, 255]
 
 
-@pytest.mark.parametrize("game", ["marked_text", "marked_board"])
-def test_a_games_text_stays_text(play, game):
-    page, _ = play(f"env.factory=games.page_games:{game}")
+def test_a_games_text_stays_text(play):
+    page, _ = play("env.factory=games.page_games:marked_board")
     page.get_by_role("button", name=f"{MARKUP}3").click()
     expect(page.locator("#told")).to_contain_text(f"You play {MARKUP}3. {MARKUP} plays")
-    assert MARKUP in page.inner_text("#text" if game == "marked_text" else "#board p")
+    assert page.inner_text("#board p").count(MARKUP) == 2
     assert MARKUP in page.inner_text("#seats") and page.locator("img").count() == 1
 
 
@@ -207,8 +206,9 @@ def test_a_matrix_game_has_keys_and_a_meter(play):
     expect(page.locator("#offline")).to_be_visible()
 
 
-def test_a_vector_is_typed_where_there_is_no_picture(play):
+def test_a_vector_is_typed_under_a_board_of_plain_text(play):
     page, _ = play("env.factory=games.page_games:throttle")
+    expect(page.locator("#text")).to_have_text(MARKUP)
     for typed, status in [
         ("9 0 0", "no legal move"),
         ("-2, 1.5 4", "Your move"),

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from browser import PHONE, chromium, expect, overflow, visit  # noqa: F401
+from browser import PHONE, chromium, expect, opened, overflow  # noqa: F401
 from serving import served
 
 import marl
@@ -13,14 +13,21 @@ from marl_plugins.rps.settings import LabSettings
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def page(visit):  # noqa: F811
-    with served("rps lab", "seed=0", "players=[{who:mix,probabilities:[0,0,1]}]") as running:
-        page = visit(running.address, size=PHONE)
-        page.lab = running
+@pytest.fixture(scope="module")
+def one_page(chromium):  # noqa: F811
+    """Each test has a tab of its own, and a new page would cost as much as the test."""
+    with (
+        served("rps lab", "seed=0", "players=[{who:mix,probabilities:[0,0,1]}]") as running,
+        opened(chromium, running.address, size=PHONE) as page,
+    ):
         expect(page.locator("#outcome")).to_have_text("Your throw")
         yield page
-        assert overflow(page) <= 0
+
+
+@pytest.fixture
+def page(one_page):
+    yield one_page
+    assert overflow(one_page) <= 0
 
 
 def submit(page, form, **fields):
@@ -44,6 +51,8 @@ def row(page, heading):
 
 
 def test_keys_and_buttons_throw_and_the_score_runs(page):
+    page.get_by_role("link", name="Play").click()
+    expect(page.locator("#outcome")).to_be_visible()
     for key in "112":
         page.keyboard.press(key)
     page.get_by_role("button", name="3 scissors").click()
@@ -60,9 +69,7 @@ def test_keys_and_buttons_throw_and_the_score_runs(page):
         expect(page.locator("#meter .marked")).to_have_text(expected)
     page.reload()
     expect(page.locator("#history > div")).to_have_count(3)
-    first, second = page.lab.stop()["matches"]
-    assert (first["wins"], first["ties"], first["losses"]) == (2, 1, 1)
-    assert second["opponent"] == "frequency_hunter" and second["losses"] >= 2
+    assert page.get_by_label("Opponent").input_value() == "frequency_hunter"
 
 
 def test_any_payoff_is_solved_with_its_certificate(page):
@@ -115,6 +122,22 @@ def test_a_matchup_is_what_evaluate_finds(page):
     assert "identical" in submit(page, "matchup", first="rock", second="paper")
     assert row(page, "reward a round") == [-1] * 3
     assert "the most here" in submit(page, "matchup", episodes=1000, throws=1000)
+
+
+def test_ctrl_c_gives_the_score_of_each_match(monkeypatch):
+    asked = [{"do": "throw", "throw": 1}, {"do": "face", "opponent": "paper"}]
+    asked += [{"do": "throw", "throw": throw} for throw in (0, 0, 1)]
+
+    def receive(server):
+        if not asked:
+            raise KeyboardInterrupt
+        return asked.pop(0)
+
+    monkeypatch.setattr(lab, "Server", type("Scripted", (lab.Server,), {"receive": receive}))
+    assert marl.call("rps lab", players=["rock"])["matches"] == [
+        {"opponent": "rock", "wins": 1, "ties": 0, "losses": 0},
+        {"opponent": "paper", "wins": 0, "ties": 1, "losses": 2},
+    ]
 
 
 def test_a_match_ends_and_only_listed_players_are_seated(monkeypatch, refused):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 # The keys whose values name a folder, a file or a player. [] stands for a list's items.
 NAMES = re.compile(
-    r"(runs|experiment|warm_start|teacher|(.+\.)?against|(.+\.)?players(\.[^.]+)?)(\[\])*"
+    r"(runs|experiment|warm_start|teacher"
+    r"|(evaluation\.(tasks\.[^.]+\.)?)?(against|players(\.[^.]+)?))(\[\])*"
     r"(\.(who|name))?|folder|hydra\.(run|sweep)\.(sub)?dir|loggers\[\]\.(name|project|experiment)"
 )
 DIGITS = r"\d+(_\d+)*"

@@ -10,6 +10,8 @@ env:
   kwargs: {reward: win, random_opening: 4}
 algorithm:
   num_envs: 256
+model:
+  agent_id: false
 competition:
   latest: 1.0
   population: 2

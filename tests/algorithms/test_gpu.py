@@ -69,7 +69,9 @@ def trained(run_spec, start, device):
         f"{REPLAY} {SPREAD} {DIALS} algorithm=masac",
     ],
 )
-def test_a_gpu_acts_learns_and_resumes_as_the_cpu_does(words):
+def test_a_gpu_acts_learns_and_resumes_as_the_cpu_does(monkeypatch, words):
+    # The CPU's kernel draws its actions from other random numbers.
+    monkeypatch.setattr("marl.kernels.layers.ENABLED", False)
     run_spec, start = planned(words)
     here, there = (trained(run_spec, start, device) for device in (CPU, GPU))
     torch.testing.assert_close(there, here)

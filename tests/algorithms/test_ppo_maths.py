@@ -109,7 +109,7 @@ def test_the_learner_replays_exactly_what_the_runner_played(game, model):
     learner = learner_of(run_spec)
     policy = learner.policies["a"]
     with torch.no_grad():
-        policy.action_head.weight.mul_(300)
+        policy.action_head.weight.mul_(100)
     # An observation is a serial number, and with no statistics all would be clipped to one value.
     seen = next(SERIALS) + torch.arange(2000.0)[:, None]
     policy.normalizers["observation"].update(seen.expand(-1, *policy.policy_spec.observation.shape))

@@ -24,8 +24,8 @@ PAYS = "env.kwargs.together=1.0"
 COSTLY = ("env.kwargs.together=-0.1", "env.kwargs.later=-10")
 
 
-def per_head(*words):
-    return np.mean(list(returns(train_small(*words, steps=1300), "greedy=true").values()))
+def per_head(*words, steps=1300):
+    return np.mean(list(returns(train_small(*words, steps=steps), "greedy=true").values()))
 
 
 @pytest.mark.parametrize("word", ["algorithm=ippo", "algorithm=mappo", "algorithm=happo"])
@@ -39,7 +39,7 @@ def test_an_agent_stays_when_leaving_costs_its_team_later():
 
 def test_an_exit_pays_in_a_turn_based_game_too():
     game = "env.factory=games.team_games:exit_in_turn"
-    assert per_head(game, *EXIT[1:], PAYS, "algorithm=mappo") == pytest.approx(7)
+    assert per_head(game, *EXIT[1:], PAYS, "algorithm=mappo", steps=2600) == pytest.approx(7)
 
 
 @pytest.mark.parametrize(

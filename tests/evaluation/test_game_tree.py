@@ -71,7 +71,8 @@ def test_each_gain_in_a_checkpoint_is_open_spiels(result_of, save, task):
     name = sharpened(save("run", *words(task)), "sharp", 300)
     policy = as_open_spiel_policy(name, task)
     expected = nash_conv(policy.game, policy, return_only_nash_conv=False)
-    result = result_of("exploit", f"checkpoint={name}")
+    alone = ["env.teams={a:[player_0],b:[player_1]}"] * (task == "tiny_hanabi")
+    result = result_of("exploit", f"checkpoint={name}", *alone)
     assert gains(result) == pytest.approx(expected.player_improvements, abs=1e-5)
     assert result["nash_conv"] == pytest.approx(expected.nash_conv, abs=1e-5)
 

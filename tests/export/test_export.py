@@ -128,7 +128,8 @@ def test_a_model_that_fixes_its_batch_size_is_refused(refused, monkeypatch):
 def test_bad_input_is_refused(refused, monkeypatch):
     save_checkpoint("saved", "env=rps", "players.player_1=rock")
     assert "It trained player_0" in refused("export", "checkpoint=saved", "seat=player_1")
-    assert "no .onnx file" in refused("export", "checkpoint=saved", "onnx=saved/manifest.json")
+    assert "no .onnx file" in refused("export", "checkpoint=saved", "onnx=policy.json")
+    assert "a file of the run" in refused("export", "checkpoint=saved", "onnx=saved/manifest.json")
     assert "only one" in refused("export", "checkpoint=saved", "onnx=a.onnx", "output=b.onnx")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert 'pip install "marl-arena[onnx]"' in refused("export", "checkpoint=saved")

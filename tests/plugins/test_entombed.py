@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import shortest_path
 
 import marl
+from marl.checkpoints.finding import read_manifest
 from marl.composition import compose
 from marl_plugins.atari import entombed_cooperative
 from marl_plugins.atari.entombed_maze import Scene, cell_of, offset_in_cell
@@ -192,11 +193,12 @@ def test_the_keys_work_with_the_reduced_actions():
 
 def test_the_shipped_policy_has_the_recipes_settings_and_steps():
     recipe = compose(["experiment=entombed_cooperative"])
-    record = marl.load(SHIPPED).contents.record
-    # Settings that came later than the policy are not in its config.
-    assert record.config["algorithm"].items() <= recipe.algorithm.items()
-    assert record.config["env"]["preprocessing"].items() <= recipe.env.preprocessing.items()
-    assert record.progress.env_steps == recipe.stop.env_steps
+    shipped = marl.load(SHIPPED)
+    # As it was written, without the settings that came later than the policy.
+    config = read_manifest(shipped.path)["config"]
+    assert config["algorithm"].items() <= recipe.algorithm.items()
+    assert config["env"]["preprocessing"].items() <= recipe.env.preprocessing.items()
+    assert shipped.env_steps == recipe.stop.env_steps
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import pytest
 
 import marl
 from marl import files
+from marl.checkpoints.finding import read_manifest
 from marl.composition import compose
 from marl.config import validation
 
@@ -18,8 +19,9 @@ def test_the_shipped_policy_is_small_and_is_the_end_of_its_recipe():
     assert shipped.env_steps >= recipe.stop.env_steps
     wanted = validation.flat(files.plain(asdict(recipe)))
     sections = ("env.", "algorithm.", "model.", "competition.", "players.", "seed", "stop.")
-    # Settings that came later than the policy are not in its config.
-    stored = {k: v for k, v in validation.flat(shipped.config).items() if k.startswith(sections)}
+    # As it was written, without the settings that came later than the policy.
+    written = validation.flat(read_manifest(shipped.path)["config"])
+    stored = {key: value for key, value in written.items() if key.startswith(sections)}
     del stored["competition.episodes"]  # Only PSRO reads it.
     assert len(stored) > 30 and stored == {key: wanted[key] for key in stored}
 

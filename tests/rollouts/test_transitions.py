@@ -82,7 +82,9 @@ def test_frames_are_stored_as_bytes_and_rewards_are_clipped_only_for_training():
 
 
 def test_a_central_critic_without_a_state_sees_the_joined_observations():
-    run_spec, start = planned("env.factory=tiny_games:Recall", "algorithm=mappo")
+    run_spec, start = planned(
+        "env.factory=tiny_games:Recall", "algorithm=mappo", "model.agent_id=false"
+    )
     inputs = sampler_for(run_spec, start).sample(4).rollouts["a"].inputs
     joined = inputs["observation"].reshape(5, 16, 1, 4)
     assert np.array_equal(inputs["state"], np.repeat(joined, 2, axis=2))

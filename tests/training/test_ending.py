@@ -101,7 +101,7 @@ def test_an_iteration_whose_evaluation_fails_is_kept_and_evaluated_on_resume(cli
         marl.train([*GAME, "stop.env_steps=1e9", "evaluation.episodes=2"], callbacks=[Late()])
     assert saved() == logged() == [0, BATCH]
     FAULT.unlink()
-    assert cli(*RESUME, f"stop.env_steps={BATCH}").status == 0
+    assert cli(*RESUME, f"stop.env_steps={BATCH}", "forget=[Late]").status == 0
     first, last = run_folder.read_metrics(RUN)
     assert "learner/lr" in last and last["iteration"] == 1 and "evaluation/score" in first
     assert finding.read_manifest(finding.find(RUN / "best"))["score"] == last["evaluation/score"]

@@ -17,7 +17,7 @@ def learned(game, *words, steps=3000):
     [
         ["algorithm=ippo"],
         ["algorithm=mappo"],
-        ["algorithm=happo"],
+        ["algorithm=happo", "env.teams={a:[a_0,a_1]}"],
         ["algorithm=mappo", "model=attention"],
     ],
     ids=" ".join,

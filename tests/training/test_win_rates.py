@@ -9,13 +9,13 @@ from marl.checkpoints.format import Population
 from marl.rollouts.episodes import Episodes
 from marl.training.league import League
 
-UNEQUAL = "env.factory=games.loop_games:Unequal"
+UNEQUAL = "env.factory=games.loop_games:Unequal", "env.teams={rich:[rich_0],poor:[poor_0]}"
 
 
 @pytest.fixture(scope="module")
 def win_rates():
     """Of returns [K, 2] in which the learner was the first team, and some as the second."""
-    run_spec, start = planned(UNEQUAL, "competition=league")
+    run_spec, start = planned(*UNEQUAL, "competition=league")
 
     def measure(as_first, as_second, metrics=None):
         league = League(run_spec, Population(), {}, [])
@@ -56,7 +56,7 @@ def test_a_zero_sum_game_in_which_one_side_is_always_paid_is_no_walkover(win_rat
 
 def test_equals_win_half_and_a_learner_that_plays_best_wins_three_in_four():
     words = ["competition=league", "competition.every_env_steps=1e6", "competition.latest=0"]
-    run = train_small(UNEQUAL, *words, "algorithm.entropy=0")
+    run = train_small(*UNEQUAL, *words, "algorithm.entropy=0")
     rows = run_folder.read_metrics(run.path)
     for team in ("rich", "poor"):
         rates = [row[f"competition/win_rate/{team}"] for row in rows]

@@ -21,7 +21,7 @@ from marl.envs.game import Game
 from marl.envs.spaces import is_picture
 from marl.errors import UserError
 from marl.models.sharing import make_policy_spec, share
-from marl.models.spec import ModelConfig, PolicySpec
+from marl.models.spec import ModelConfig, Objective, PolicySpec
 from marl.run_spec import RunSpec
 
 # The copies of a game that has a twin, and the fewest and the most of one that has none.
@@ -162,10 +162,25 @@ def _specs_of_one_algorithm(
     policies = share(game.spec, sharing, agents)
     parts = plugin.head, plugin.critic, plugin.needs_state
     alike = game.plugin.interchangeable or plugin.interchangeable
-    return {
-        policy: plugin.policy(make_policy_spec(game.spec, members, model, *parts, alike), settings)
+    specs = {
+        policy: replace(
+            make_policy_spec(game.spec, members, model, *parts, alike),
+            objective=_objective(plugin, settings, config, game, members),
+        )
         for policy, members in policies.items()
     }
+    return {policy: plugin.policy(spec, settings) for policy, spec in specs.items()}
+
+
+def _objective(
+    plugin: AlgorithmPlugin, settings: Any, config: TrainConfig, game: Game, agents: tuple[str, ...]
+) -> Objective | None:
+    if not isinstance(gamma := getattr(settings, "gamma", None), int | float):
+        return None
+    in_company = any(len(team) > 1 and set(team) & set(agents) for team in game.spec.teams.values())
+    pooled = plugin.reward != "own" and in_company
+    reward = "team_mean" if pooled and config.env.reward == "own" else config.env.reward
+    return Objective(gamma, reward, mixed=pooled and plugin.head == "q")
 
 
 def _refusal(

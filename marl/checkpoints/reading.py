@@ -115,7 +115,7 @@ def _arrays(folder: Path, manifest: Manifest, stem: str) -> Arrays:
         raise damaged(folder, f"{name} is not a safetensors file") from None
     if any(array.dtype.kind not in "fiub" for array in arrays.values()):
         raise damaged(folder, f"{name} holds numbers that are not real")
-    return arrays
+    return migrations.arrays(arrays, stem, manifest)
 
 
 def _under(arrays: Arrays, prefix: str) -> Arrays:

@@ -17,6 +17,8 @@ from marl.rollouts.stepper import GameStepper
 # Sorting the steps into episodes takes a second copy of each array.
 SHARE_OF_MEMORY = 0.25
 Columns = dict[str, np.ndarray]
+# The array for each field of a `Decision`.
+DECIDED = {"value": "values", "mean": "means", "deviation": "deviations"}
 
 
 class Recording:
@@ -28,6 +30,8 @@ class Recording:
     def __init__(self, game: GameSpec, episodes: int) -> None:
         self._game, self._episodes = game, episodes
         self._parts: dict[str, list[np.ndarray]] = defaultdict(list)
+        # A seat may have these in only some steps, so each comes with its step's place in `_parts`.
+        self._decided: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
         self._room = SHARE_OF_MEMORY * memory_limit()
         self._first, self._step = -1, 0
         self._rows = np.zeros(0, int)
@@ -53,13 +57,20 @@ class Recording:
                 env, rows, (env.acting[rows] & ~env.terminated[rows]) | env.truncated[rows], "next_"
             )
             place = {"episode": self._first + rows, "step": np.full(len(rows), self._step)}
+            for agent, fields in zip(self._game.agents, stepper.decisions(), strict=True):
+                for name, values in fields.items():
+                    own = self._decided[f"{DECIDED.get(name, name)}/{agent}"]
+                    own[len(self._parts["step"])] = values[rows]
+                    self._room -= values[rows].nbytes
             for key, array in (place | before | made | outcome | after).items():
                 self._parts[key].append(array)
                 self._room -= array.nbytes
             self._step += 1
         if self._room <= 0:
             self._parts.clear()
+            self._decided.clear()
             return
+        stepper.inspect()
         rows = self._rows = np.flatnonzero(stepper.live[: self._episodes - self._first])
         self._before = {"acting": env.acting[rows]} | self._seen(env, rows, env.acting[rows], "")
         for agent, legal in zip(self._game.agents, env.legal, strict=True):
@@ -72,6 +83,12 @@ class Recording:
                 f"The episodes need over {SHARE_OF_MEMORY * memory_limit() / 2**30:,.1f} GB, "
                 f"so {path} is not written. Lower episodes."
             )
+        for key, known in self._decided.items():
+            shape = next(iter(known.values())).shape[1:]
+            self._parts[key] = [
+                known.pop(place) if place in known else np.full((len(rows), *shape), np.nan, "f4")
+                for place, rows in enumerate(self._parts["step"])
+            ]
         order = np.concatenate(self._parts["episode"]).argsort(kind="stable")
         arrays: dict[str, Any] = {
             key: np.concatenate(self._parts.pop(key))[order] for key in list(self._parts)

@@ -31,9 +31,12 @@ class Policy(nn.Module):
         policy_spec: Its description.
         exploration: The chance of a random action for a "q" head, and the standard deviation of
             the noise for a "deterministic" one. The learner sets it, and it goes with the weights.
+        value_unit: Likewise for a "q" head: its outputs times this are in the unit of the game's
+            rewards. 0 if no one number does that.
     """
 
     exploration: Tensor
+    value_unit: Tensor
 
     def __init__(self, policy_spec: PolicySpec) -> None:
         super().__init__()
@@ -68,6 +71,8 @@ class Policy(nn.Module):
             self.value_head = orthogonal(Linear((self.critic or self.actor).size, 1), gain=1)
             self.value_normalizer = ValueNormalizer()
         self.register_buffer("exploration", torch.zeros(()))
+        if spec.head == "q":
+            self.register_buffer("value_unit", torch.ones(()))
         # Dropout and batch normalisation act only while a learner learns.
         self.eval()
 

@@ -175,6 +175,21 @@ class TransformerSpec:
 
 
 @dataclass(frozen=True)
+class Objective:
+    """The return that a policy's values estimate.
+
+    Attributes:
+        gamma: The discount for each move of an agent.
+        reward: As `env.reward` spells it, once the algorithm has had its say.
+        mixed: Its Q values are only parts of its team's value.
+    """
+
+    gamma: float
+    reward: Literal["own", "team_sum", "team_mean"]
+    mixed: bool
+
+
+@dataclass(frozen=True)
 class PolicySpec:
     """The description of one policy, as its checkpoint records it.
 
@@ -191,6 +206,7 @@ class PolicySpec:
         transformer: They also choose in turn, each knowing the choices before its own.
         identities, identity_count: After a warm start from other agents, each agent's identity
             and how many there are. Otherwise an identity is the agent's place in `agents`.
+        objective: What its values estimate, if that is known.
         unitless: An action with one finite bound is measured from that bound, and the previous
             reward by the largest that was seen.
         layer_norm: The actor's encoder is `LayerNormed`.
@@ -211,6 +227,7 @@ class PolicySpec:
     transformer: TransformerSpec | None = None
     identities: tuple[int, ...] = ()
     identity_count: Annotated[int, Range(0, 2**26)] = 0
+    objective: Objective | None = None
     unitless: bool = field(kw_only=True)
     layer_norm: bool = False
 

@@ -6,15 +6,20 @@ import numpy as np
 
 from marl.envs.opponent import Seat, Turn
 from marl.errors import UserError
+from marl.players.decisions import Decision, States
 from marl.players.seating import Pool
 from marl.players.table import Table
-from marl.players.trained import JointPolicyPlayer
+from marl.players.trained import JointPolicyPlayer, PolicyPlayer
 
 ONLY = np.zeros(1, int)
 
 
 class Player:
-    """One agent's player. Call `reset` before each episode, and `act` on each of its turns."""
+    """One agent's player. Call `reset` before each episode, and `act` on each of its turns.
+
+    Attributes:
+        last: The `Decision` behind its last action, or None before its first in an episode.
+    """
 
     def __init__(self, seat: Seat, pool: Pool, draws: np.random.Generator) -> None:
         self._seat, self._draws = seat, draws
@@ -29,11 +34,20 @@ class Player:
         self._playing = self._candidates[drawn]
         self._drawn[:, 0] = np.arange(len(self._drawn)) == drawn
         self._playing.reset(ONLY)
-        self._moved = False
+        self._begun = False
+        self.last: Decision | None = None
 
     def act(self, observation: Any, reward: float = 0.0, info: Any = None) -> Any:
         """A legal action. `reward` is all that came since its last move; `info` may hold a mask."""
-        return self.choose(self.turn(observation, reward, info))
+        turn = self.turn(observation, reward, info)
+        self.before_step(None)
+        return self.choose(turn)
+
+    def before_step(self, states: States | None) -> None:
+        """Show a central critic the state, if that is known."""
+        if isinstance(self._playing, PolicyPlayer):
+            self._playing.inspect(states, afresh=not self._begun)
+        self._begun = True
 
     def join(self, table: Table) -> None:
         """Show a joint policy the other agents."""
@@ -55,10 +69,12 @@ class Player:
                 f"That observation or its mask does not fit {agent}'s spaces. Give {agent}'s own "
                 "observation, from the checkpoint's make_env()."
             ) from None
-        return Turn(ONLY, encoded, np.array([reward if self._moved else 0], float), legal)
+        return Turn(ONLY, encoded, np.array([reward if self.last else 0], float), legal)
 
     def choose(self, turn: Turn) -> Any:
         """The action for that turn."""
-        self._moved = True
-        codec = self._seat.game.action_codecs[self._seat.agent]
-        return codec.decode(np.asarray(self._playing.act(turn), codec.dtype).reshape(codec.shape))
+        codec, playing = self._seat.game.action_codecs[self._seat.agent], self._playing
+        action = np.asarray(playing.act(turn), codec.dtype).reshape(codec.shape)
+        found = playing.decided[1] if isinstance(playing, PolicyPlayer) and playing.decided else {}
+        self.last = Decision(**{k: v[0] if v.ndim > 1 else v.item() for k, v in found.items()})
+        return codec.decode(action)

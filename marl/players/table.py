@@ -11,13 +11,13 @@ class Table:
 
     Attributes:
         env: Has the `observations`, `legal` and `acting` of a `BatchedEnv`.
-        plans: For each transformer, its agents' actions in this step, [B, A, action_size], and
-            where it has chosen them, bool [B, A]. Whoever steps the game clears it for each step.
+        plans: For each transformer, its agents' choices in this step, [B, A, ...] by name, and
+            where it has made them, bool [B, A]. Whoever steps the game clears it for each step.
     """
 
     def __init__(self, env: Any) -> None:
         self.env = env
-        self.plans: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self.plans: dict[str, tuple[dict[str, np.ndarray], np.ndarray]] = {}
         self._seated: WeakKeyDictionary[Any, tuple[str, int, np.ndarray]] = WeakKeyDictionary()
 
     def join(self, player: Any, policy: str, column: int, playing: np.ndarray) -> None:

@@ -18,6 +18,7 @@ from marl.models.inputs import Columns, InputBuilder
 from marl.models.policy import Mode, Policy
 from marl.models.spec import AgentSpaces, outline
 from marl.models.weights import Weights
+from marl.players.decisions import Inspector, States
 from marl.players.table import Table
 
 
@@ -113,7 +114,11 @@ def _group_of(game: GameSpec, agent: str) -> tuple[str, ...]:
 
 
 class PolicyPlayer(Opponent):
-    """Plays one seat with a policy, as its agent `role`, and keeps a memory for each copy."""
+    """Plays one seat with a policy, as its agent `role`, and keeps a memory for each copy.
+
+    Attributes:
+        decided: If it has moved since `inspect`: in which copies, and each `Decision` field there.
+    """
 
     def __init__(self, seat: Seat, policy: Policy, role: str, greedy: bool) -> None:
         super().__init__(seat)
@@ -121,12 +126,26 @@ class PolicyPlayer(Opponent):
         self._mode: Mode = "greedy" if greedy else "sample"
         self._codec = seat.game.action_codecs[seat.agent]
         self._builder = InputBuilder(policy, [role], seat.size)
+        self._inspector, self._inspected = Inspector(policy, role, seat.size), False
+        self.decided: tuple[np.ndarray, Columns] | None = None
+
+    def inspect(self, states: States | None, afresh: bool = False) -> None:
+        """Have it look into its next move. A critic with a memory needs this before every step.
+
+        `afresh` says that all the copies have begun new episodes since the last time.
+        """
+        self._inspector.before_step(states, afresh)
+        self._inspected, self.decided = True, None
 
     def reset(self, rows: np.ndarray) -> None:
         self._builder.forget(rows)
 
     def act(self, turn: Turn) -> np.ndarray:
-        result = self.policy.act(self._inputs(turn), self._mode, self.seat.rng)
+        inputs = self._inputs(turn)
+        result = self.policy.act(inputs, self._mode, self.seat.rng)
+        if self._inspected:
+            found = self._inspector.look(inputs, result, turn.rows)
+            self.decided = turn.rows, self._inspector.for_game(found, self._codec)
         self._builder.remember(turn.rows, result)
         return self._spec.to_game(result["action"], self._codec)
 
@@ -190,27 +209,33 @@ class JointPolicyPlayer(PolicyPlayer):
                 "Use checkpoint.joint_player(), and give it every agent's observation."
             )
         shape, spec = table.env.acting.shape, self._spec
-        plan = np.zeros((*shape, spec.action_size), self._codec.dtype), np.zeros(shape, bool)
+        plan: tuple[Columns, np.ndarray] = {}, np.zeros(shape, bool)
         if spec.transformer is not None:
             plan = table.plans.setdefault(self._name, plan)
-        actions, chosen = plan
+        planned, chosen = plan
         due = ~chosen[turn.rows, self._column]
         rows, rewards = turn.rows[due], turn.rewards[due]
         heard = table.seats_of(self._name)[rows][:, self._columns] | self._trained
         for company in np.unique(heard, axis=0):
             alike = (heard == company).all(axis=1)
             places = np.ix_(rows[alike], self._columns[company])
-            actions[places] = self._choose(table.env, rows[alike], rewards[alike], company)
+            for name, made in self._choose(table.env, rows[alike], rewards[alike], company).items():
+                blank = np.zeros((*shape, *made.shape[2:]), made.dtype)
+                planned.setdefault(name, blank)[places] = made
             chosen[places] = True
-        return spec.to_game(actions[turn.rows, self._column], self._codec)
+        own = {name: column[turn.rows, self._column] for name, column in planned.items()}
+        actions = own.pop("action")
+        if self._inspected:
+            self.decided = turn.rows, self._inspector.for_game(own, self._codec)
+        return spec.to_game(actions, self._codec)
 
     def _lanes(self, rows: np.ndarray) -> np.ndarray:
         return rows[:, None] * len(self._columns) + np.arange(len(self._columns))
 
     def _choose(
         self, env: Any, rows: np.ndarray, rewards: np.ndarray, company: np.ndarray
-    ) -> np.ndarray:
-        """[K, agents in the company, action_size]."""
+    ) -> Columns:
+        """The "action", and whatever is inspected, each [K, agents in the company, ...]."""
         lanes = self._lanes(rows).ravel()
         inputs, present = self._builder.blank(len(lanes)), env.acting[rows][:, self._columns]
         seen, legal = (
@@ -221,8 +246,10 @@ class JointPolicyPlayer(PolicyPlayer):
             inputs["previous"][:, -1] = rewards.repeat(len(self._columns))
         kept = np.tile(company, len(rows))
         inputs = {name: column[kept] for name, column in inputs.items()}
-        result = self.policy.act(
-            inputs | {"present": present[:, company]}, self._mode, self.seat.rng
-        )
+        inputs["present"] = present[:, company]
+        result = self.policy.act(inputs, self._mode, self.seat.rng)
+        made = {"action": result["action"]}
+        if self._inspected:
+            made |= self._inspector.look(inputs, result, rows.repeat(company.sum()))
         self._builder.remember(lanes[kept], result)
-        return result["action"].reshape(len(rows), -1, self._spec.action_size)
+        return {name: one.reshape(len(rows), -1, *one.shape[1:]) for name, one in made.items()}

@@ -5,9 +5,10 @@ import numpy as np
 from marl.envs.batched import BatchedEnv
 from marl.envs.opponent import Opponent, Seat, Turn
 from marl.errors import UserError
+from marl.players.decisions import states_of
 from marl.players.seating import Assignment, PlayerSpec, Scripted, Seating
 from marl.players.table import Table
-from marl.players.trained import JointPolicyPlayer
+from marl.players.trained import JointPolicyPlayer, PolicyPlayer
 from marl.rollouts.episodes import Episodes
 
 
@@ -133,6 +134,29 @@ class GameStepper:
         """Who is playing each filled seat of one copy."""
         agents, seated = self.env.spec.agents, self._players.items()
         return {agents[column]: player for (column, _), (player, rows) in seated if rows[row]}
+
+    def keys(self, row: int) -> dict[str, str]:
+        """The same, by the key of each one's `PlayerSpec`."""
+        agents, seated = self.env.spec.agents, self._players.items()
+        return {agents[column]: key for (column, key), (_, rows) in seated if rows[row]}
+
+    def inspect(self) -> None:
+        """Have the policies look into their moves. Call it before every step of a round."""
+        states = states_of(self.env)
+        for player, _ in self._players.values():
+            if isinstance(player, PolicyPlayer):
+                player.inspect(states)
+
+    def decisions(self) -> list[dict[str, np.ndarray]]:
+        """For each agent, a `Decision`'s fields in the last step: [B, ...], with NaN for none."""
+        found: list[dict[str, np.ndarray]] = [{} for _ in self.actions]
+        for (column, _), (player, _) in self._players.items():
+            if isinstance(player, PolicyPlayer) and player.decided:
+                rows, fields = player.decided
+                for name, values in fields.items():
+                    blank = np.full((self.env.size, *values.shape[1:]), np.nan, np.float32)
+                    found[column].setdefault(name, blank)[rows] = values
+        return found
 
     def _seat(self, agent: str, player_spec: PlayerSpec, rows: np.ndarray) -> None:
         spec, size = self.env.spec, self.env.size

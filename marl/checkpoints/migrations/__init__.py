@@ -6,6 +6,7 @@ of today's defaults. The data may be a stranger's, and is checked only after thi
 raise one of `MALFORMED`.
 """
 
+import contextlib
 import copy
 import json
 from collections.abc import Collection
@@ -45,6 +46,30 @@ def manifest(written: Stored) -> Stored:
         "format_version": FORMAT_VERSION,
         "config": config(written["config"], version),
     }
+
+
+def arrays(stored: Stored, stem: str, upgraded: Any) -> Stored:
+    """The arrays of one of a checkpoint's files, given its `Manifest`.
+
+    Until format 3, Q networks did not hold their unit. The run's config has it for its own.
+    """
+    import numpy as np
+
+    unit = 0.0
+    with contextlib.suppress(ArithmeticError, *MALFORMED):
+        algorithm = upgraded.config["algorithm"]
+        usual = algorithm.get("reward_scale", 1)
+        scales = {usual, *(one.get("reward_scale", usual) for one in algorithm["groups"].values())}
+        unit = 1 / usual if len(scales) == 1 else 0.0
+    specs = upgraded.policies
+    if stem == "members":
+        members = enumerate(upgraded.members.values())
+        unit, specs = 0.0, {f"{i}/{name}": one for i, own in members for name, one in own.items()}
+    networks = [name for name, spec in specs.items() if spec.head == "q"]
+    if stem not in ("policies", "members"):
+        # Target networks are whole copies.
+        networks = [key.rpartition("/")[0] for key in stored if key.endswith("/exploration")]
+    return {f"{name}/value_unit": np.array(unit, np.float32) for name in networks} | stored
 
 
 def config(stored: Stored, version: int) -> Stored:

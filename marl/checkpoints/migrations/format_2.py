@@ -31,7 +31,12 @@ ADDED_TO_POLICY: Stored = {
     "identities": [],
     "identity_count": 0,
     "unitless": False,
+    "objective": None,
 }
+# What each algorithm that has values learned from under `env.reward=own`.
+REWARDS = dict.fromkeys(("ippo", "mappo", "mmd", "iql"), "own")
+REWARDS |= dict.fromkeys(("rllib_ppo", "rllib_appo", "rllib_dqn"), "own")
+REWARDS |= dict.fromkeys(("happo", "mat", "vdn", "qmix"), "team_mean")
 ADDED_TO_INPUT: Stored = {"statistics": "moments", "identity_planes": 0}
 # Overcooked v2 was played with the package's defaults, and not with those of its baselines.
 WHOLE_KITCHEN = {
@@ -73,6 +78,14 @@ def upgrade_config(config: Stored) -> None:
 def upgrade_manifest(manifest: Stored) -> None:
     # Only the learners were listed. However their teams were found, the run keeps them.
     manifest["game_teams"] = {"members": manifest["teams"], "source": "declared"}
+    algorithm, asked = manifest["config"]["algorithm"], manifest["config"]["env"].get("reward")
+    if algorithm["name"] in REWARDS and not algorithm.get("groups"):
+        for spec in manifest["policies"].values():
+            spec["objective"] = {
+                "gamma": algorithm["gamma"],
+                "reward": REWARDS[algorithm["name"]] if asked in (None, "own") else asked,
+                "mixed": algorithm["name"] in ("vdn", "qmix"),
+            }
 
 
 def version_of_sweep(sweep: Stored) -> int:

@@ -64,6 +64,8 @@ class EnvPlugin:
         rules: For search, in place of deep copies of the env: from `**kwargs` to a
             `marl_plugins.search.rules.Rules`, which plays many positions at once.
         action_names: From `**kwargs` to a name for each discrete action.
+        observation_names: From a reference env and an agent to a name for each number of its flat
+            observation, for a replay. They are used if there are as many as the numbers.
         move_name: For `marl play`, where a move's name depends on the position or a move is secret:
             from `(env, mover, action, viewer)` to the name of a legal move that is about to be
             made, or None if the viewer may not know of it.
@@ -107,6 +109,7 @@ class EnvPlugin:
     symmetries: Callable[..., Sequence[tuple[Any, Any]]] | None = None
     rules: Callable[..., Any] | None = None
     action_names: Callable[..., Sequence[str]] | None = None
+    observation_names: Callable[[Any, str], Sequence[str]] | None = None
     move_name: Callable[[Any, str, int, str], str | None] | None = None
     keys: Callable[..., Mapping[tuple[str, ...], int]] | None = None
     text: Callable[[Any, str], str] | None = None

@@ -13,6 +13,7 @@ from marl.envs.game import Game
 from marl.errors import UserError
 from marl.evaluation import recording, video
 from marl.evaluation.match import arrange
+from marl.evaluation.replay.page import page
 from marl.evaluation.settings import EvaluateSettings, Watcher, unwatched
 from marl.evaluation.summary import summarise
 from marl.players.manner import manners
@@ -27,9 +28,10 @@ ROUNDS_EACH = 8
 
 
 def evaluate(settings: EvaluateSettings, watch: Watcher = unwatched) -> dict[str, Any]:
-    """What `output=` writes. A video or a recording that fails only adds to its `lost_files`."""
+    """What `output=` writes. A file that cannot be made only adds to its `lost_files`."""
     video_path = _destination("video", settings.video, ".gif", ".mp4")
     record_path = _destination("record", settings.record, ".npz")
+    replay_path = _destination("replay", settings.replay, ".html")
     loader = PlayerLoader(settings.trust, settings.greedy, settings.mixture)
     match = arrange(loader, settings.checkpoint, settings.env, settings.players)
     game, count = match.game, settings.episodes or match.game.plugin.episodes
@@ -55,6 +57,12 @@ def evaluate(settings: EvaluateSettings, watch: Watcher = unwatched) -> dict[str
             except Exception as error:  # Such as an encoder's, which must not cost the numbers.
                 result.setdefault("lost_files", []).append(f"Could not write {path}: {error!r}")
 
+    def write_replay(path: Path) -> None:
+        content = page(game, request, episodes, settings.reference)
+        with files.replacing(path) as draft:
+            draft.write_bytes(content)
+
+    write("replay", replay_path, write_replay)
     write("record", record_path, lambda path: steps.write(path, episodes))
     write("video", video_path, lambda path: video.write(path, video.record(game, request)))
     return result

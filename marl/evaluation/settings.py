@@ -65,13 +65,16 @@ class EvaluateSettings(Playing):
     players.SEAT=WHO seats someone else, and env.kwargs.* changes the game. Actions are sampled
     unless greedy=true. mixture=true plays a population, which is the default for PSRO.
     reference=false uses the batched twin. video=FILE films one more episode, as .gif or .mp4.
-    record=FILE.npz saves the episodes. episodes is 100 unless the game asks for fewer.
+    record=FILE.npz saves the episodes, and replay=FILE.html is a page to step through some of them.
+    episodes is 100 unless the game asks for fewer.
     """
 
     video: str | None = None
     """A .gif or .mp4 file for one more episode."""
     record: str | None = None
     """An .npz file for every step of the episodes."""
+    replay: str | None = None
+    """An .html file that shows what each agent saw and thought, in the best and worst episodes."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Records an episode with no display, as a GIF or an MP4."""
 
+import copy
 import io
 import os
 from collections.abc import Iterator
@@ -81,8 +82,6 @@ def record(game: Game, request: EvaluationRequest, max_frames: int = MAX_FRAMES)
 
     Whatever goes wrong in the game is a `UserError`, so that a caller can do without the video.
     """
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     spec = game.spec
     # A clip is passed on, in a report or to a tracker, so it names no folder of the user's.
     players = {
@@ -99,15 +98,14 @@ def record(game: Game, request: EvaluationRequest, max_frames: int = MAX_FRAMES)
     def watch(stepper: GameStepper) -> bool:
         totals[:] += stepper.env.rewards[0] if pictures else 0
         returns.append([float(totals[own].mean()) for own in columns])
-        pictures.append(_picture(game, stepper.env))
+        pictures.append(picture(game, stepper.env, 0))
         return len(pictures) < max_frames
 
     try:
-        with closing(_batch(game)) as batch:
+        with closing(drawing_batch(game, 1, np.random.default_rng(0))) as batch:
             finished = play_round(batch, request, 0, 1, watch)
     except GameError as error:
-        reason = " ".join(str(error).splitlines()[-2:-1] or [str(error)])
-        raise UserError(f"{game.name} cannot be filmed, as it raised: {reason}") from None
+        raise UserError(f"{game.name} cannot be filmed, as it raised: {cause(error)}") from None
     if not len(finished) and max_frames == MAX_FRAMES:
         notice(f"The video shows the first {MAX_FRAMES:,} steps of its episode.")
     seats = [
@@ -145,16 +143,24 @@ def _mp4(clip: Clip) -> bytes:
     return out.getvalue()
 
 
-def _batch(game: Game) -> BatchedEnv:
+def cause(error: GameError) -> str:
+    return " ".join(str(error).splitlines()[-2:-1] or [str(error)])
+
+
+def drawing_batch(game: Game, size: int, rng: np.random.Generator) -> BatchedEnv:
+    """Reference envs that draw with no display."""
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    untouched = copy.deepcopy(rng)
     try:
-        return game.reference(1, np.random.default_rng(0), render_mode="rgb_array")
+        return game.reference(size, rng, render_mode="rgb_array")
     except UserError:
         # It has no such mode, and its render() may not need one.
-        return game.reference(1, np.random.default_rng(0))
+        return game.reference(size, untouched)
 
 
-def _picture(game: Game, env: BatchedEnv) -> Image.Image:
-    array = np.asarray(env.render(0))
+def picture(game: Game, env: BatchedEnv, row: int) -> Image.Image:
+    array = np.asarray(env.render(row))
     if not array.size or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
         raise UserError(
             f"{game.name} cannot be filmed, as it draws no picture. Leave out the video, or make "
@@ -163,9 +169,9 @@ def _picture(game: Game, env: BatchedEnv) -> Image.Image:
     if array.dtype.kind in "fb" and array.max() <= 1:
         array = array * 255
     channels = np.atleast_3d(array.clip(0, 255).astype(np.uint8))[:, :, :3]
-    picture = Image.fromarray(np.broadcast_to(channels, (*channels.shape[:2], 3)).copy())
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return picture
+    image = Image.fromarray(np.broadcast_to(channels, (*channels.shape[:2], 3)).copy())
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return image
 
 
 @cache

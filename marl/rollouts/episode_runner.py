@@ -48,17 +48,20 @@ class EpisodeRunner:
     Attributes:
         watch: Sees every step that is played in this process.
         carry_overs: What was found, for each cap on the steps. Remote runners are told it.
+        make_reference: From a size and a generator to a batch of reference envs.
+        round_size: The most episodes of a round, unless they are played in order.
     """
 
     def __init__(self, game: Game, reference: bool = True) -> None:
         self.game, self.reference = game, reference
         self.watch: StepWatcher | None = None
+        self.make_reference: Callable[[int, np.random.Generator], BatchedEnv] = game.reference
         self._batched = (not reference or game.plugin.make is None) and game.vectorized
         self._env: BatchedEnv | None = None
         self.carry_overs: dict[int, CarryOver] = {}
         shapes = [codec.shape for codec in game.spec.observation_codecs.values()]
         pictures = any(map(is_picture, shapes))
-        self._round_size = 4096 if self._batched else 2 if pictures else 16
+        self.round_size = 4096 if self._batched else 2 if pictures else 16
 
     def in_order(self, request: EvaluationRequest) -> bool:
         """Whether an episode may depend on those that its env has played before."""
@@ -79,7 +82,7 @@ class EpisodeRunner:
 
     def batches(self, request: EvaluationRequest) -> int:
         """How much work a request is, in full rounds."""
-        return math.ceil(request.episodes / self._round_size)
+        return math.ceil(request.episodes / self.round_size)
 
     def play(self, request: EvaluationRequest, rounds: Sequence[int] | None = None) -> Episodes:
         """Play some of a request's rounds, by default all."""
@@ -105,14 +108,14 @@ class EpisodeRunner:
 
     def _play_in_order(self, request: EvaluationRequest) -> list[Episodes]:
         rng = seeds.generator(request.seed, seeds.Stream.EVALUATION)
-        with closing(self.game.reference(1, rng)) as env:
+        with closing(self.make_reference(1, rng)) as env:
             return [play_round(env, request, i, 1, self.watch) for i in range(request.episodes)]
 
     def _play_rounds(self, request: EvaluationRequest, rounds: Sequence[int]) -> list[Episodes]:
-        size = min(self._round_size, request.episodes)
+        size = min(self.round_size, request.episodes)
         if self._env is None or self._env.size != size:
             self.close()
-            make = self.game.batch if self._batched else self.game.reference
+            make = self.game.batch if self._batched else self.make_reference
             self._env = make(size, np.random.default_rng(0))
         env, total = self._env, request.episodes
         return [

@@ -9,6 +9,7 @@ import numpy as np
 from marl import BatchedEnv, EnvPlugin, GameSpec
 from marl_plugins.mpe import arguments, entities, twins
 from marl_plugins.mpe.metrics import adversary_metrics
+from marl_plugins.mpe.names import observation_names
 from marl_plugins.mpe.physics import ParticleTwin
 
 ALGORITHMS: dict[str, Any] = {
@@ -63,6 +64,7 @@ def _game(
         twin=make_twin if twin else None,
         seeded=True,
         action_names=_if_discrete(actions) if actions else None,
+        observation_names=partial(observation_names, name),
         keys=(lambda **_: keys) if keys else None,
         teams=teams,
         interchangeable=True,

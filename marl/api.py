@@ -92,6 +92,13 @@ def report(
     return _call("report", words_of(at("runs", runs), overrides, keys), progress=False)
 
 
+def runs(
+    runs: "Sequence[Place] | Place | Overrides" = (), overrides: Overrides = (), **keys: Any
+) -> dict[str, Any]:
+    """`marl runs`, under the folders that come first. The result's `runs` are the table's rows."""
+    return _call("runs", words_of(at("runs", runs), overrides, keys))
+
+
 def sweep(overrides: Overrides = (), *, env: "Env | None" = None, **keys: Any) -> dict[str, Any]:
     """`marl sweep`. The result has the `best` trial, and all the `trials` in their order.
 

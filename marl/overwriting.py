@@ -21,6 +21,7 @@ SIGNS = (
 # What marl keeps in such a folder.
 KEPT = re.compile(
     r"(\d+/|trial_[\d_]+/)?(config\.yaml|metrics\.(jsonl|csv)|events\.out\.tfevents\..*|\.lock"
+    r"|state\.json"
     r"|(checkpoints|superseded|\.hydra)(/.*)?|sweep\.json|(best|multirun)\.yaml)"
     r"|manifest\.json|[^/]*\.safetensors"
 )

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import mmap
 import os
 import shutil
 import time
@@ -20,6 +21,9 @@ CONFIG = "config.yaml"
 METRICS = "metrics.jsonl"
 CHECKPOINTS = "checkpoints"
 LOCK = ".lock"
+STATE = "state.json"
+# `marl runs` holds a lock for an instant, to see whether it is free.
+LOCK_SECONDS = 0.2
 # The suffix of a checkpoint that is being written or removed.
 PARTIAL = ".partial"
 RUNS = Path("runs")
@@ -62,7 +66,7 @@ def locked(path: Path) -> Iterator[None]:
     with files.writing(path):
         path.mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire(timeout=0)
+            lock.acquire(timeout=LOCK_SECONDS)
         except filelock.Timeout:
             raise UserError(
                 f"Another process is writing {path}. Wait for it, or choose another run_dir."
@@ -77,7 +81,7 @@ def discard(path: Path) -> None:
     """Remove what a run that never got going wrote, so that its name can be used again."""
     for folder in (CHECKPOINTS, "wandb", "clips"):
         shutil.rmtree(path / folder, ignore_errors=True)
-    for pattern in (CONFIG, METRICS, "metrics.csv", LOCK, "events.out.tfevents.*"):
+    for pattern in (CONFIG, METRICS, "metrics.csv", LOCK, STATE, "events.out.tfevents.*"):
         for file in path.glob(pattern):
             file.unlink(missing_ok=True)
     with contextlib.suppress(OSError):
@@ -106,6 +110,26 @@ def read_metrics(path: Path) -> list[dict[str, Any]]:
             if isinstance(row, dict) and "env_steps" in row:
                 rows.append(row)
     return rows
+
+
+def last_line(path: Path, key: str) -> dict[str, Any]:
+    """The last whole line with a number for `key`. Only the end of a long log is read."""
+    name, log = json.dumps(key).encode(), path / METRICS
+    if (log.is_symlink() and files.leads_out(log, path)) or not log.is_file():
+        return {}
+    with (
+        contextlib.suppress(OSError, ValueError),
+        log.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
+    ):
+        end = len(text)
+        while (found := text.rfind(name, 0, end)) >= 0:
+            text.seek(end := text.rfind(b"\n", 0, found) + 1)
+            with contextlib.suppress(ValueError, RecursionError):
+                row = json.loads(text.readline())
+                if isinstance(row, dict) and "env_steps" in row and row.get(key) is not None:
+                    return row
+    return {}
 
 
 def rewind_metrics(path: Path, env_steps: int) -> None:

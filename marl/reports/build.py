@@ -2,20 +2,20 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from marl import files
-from marl.config import validation
-from marl.errors import UserError, notice
+from marl.errors import notice
 from marl.evaluation.settings import Watcher, unwatched
 from marl.reports import comparison, conditions, curves, data, figures, matches, plots, privacy
 from marl.reports.effective import with_defaults
 from marl.reports.final_scores import rescored
 from marl.reports.folder import Folder
 from marl.reports.page import MARK, Chapter, page
-from marl.reports.runs import FINAL_EPISODES, Run, read_runs
+from marl.reports.runs import FINAL_EPISODES, Run, places_in, read_runs
 from marl.reports.settings import ReportSettings
 from marl.reports.study import Study, Task, choose_metric, sort_runs, told_apart
 from marl.reports.tables import rows
@@ -35,7 +35,9 @@ def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, An
     study = _study(settings, watch)
     for note in study.notes:
         notice(note)
-    chapters = [_chapter(study, task, settings, watch) for task in study.tasks]
+    others = plots.chosen(study, settings.metrics)
+    chapters = [_chapter(study, task, others, settings, watch) for task in study.tasks]
+    replays = {} if folder is None else _replays(chapters, settings, watch)
     overall = comparison.over_tasks(study, settings.seed)
 
     scores, changed = data.for_marl_eval(study)
@@ -56,12 +58,14 @@ def report(settings: ReportSettings, watch: Watcher = unwatched) -> dict[str, An
         overall_plots=overall_plots,
         attachments=table | {"metrics.csv": texts["csv"], "marl_eval.json": texts["marl_eval"]},
         remark=changed,
+        replays={key: _link(html, folder, name) for key, (name, _) in replays.items()},
     )
     parts = [("overall", overall_plots), *((one.task.name, one.plots) for one in chapters)]
     drawings = {
         f"{part} {name}": own[name] for part, own in parts for name in own if name != "curves"
     }
     beside = {} if folder is None or not drawings else _contents(table, drawings, watch)
+    beside |= dict(replays.values())
     if folder is not None:
         folder.require_free(beside)
     for key, path in paths.items():
@@ -117,15 +121,14 @@ def _study(settings: ReportSettings, watch: Watcher) -> Study:
 
 
 def _read(given: Any) -> list[Run]:
-    listed = given if isinstance(given, list | tuple) else [given]
-    if not listed:
-        raise UserError("runs=[] names no run. Give runs=FOLDER, or runs=[A,B].")
-    places = dict.fromkeys(validation.build(list[str], listed, "runs"))
+    places = places_in(given)
     stored = [run for one in places if curves.is_curves(one) for run in curves.read_curves(one)]
     return read_runs([place for place in places if not curves.is_curves(place)]) + stored
 
 
-def _chapter(study: Study, task: Task, settings: ReportSettings, watch: Watcher) -> Chapter:
+def _chapter(
+    study: Study, task: Task, others: list[str] | None, settings: ReportSettings, watch: Watcher
+) -> Chapter:
     compared = comparison.on_task(study, task, settings.seed)
     by_name = {method.name: method for method in task.methods}
     ranked = [by_name[method["name"]] for method in compared["methods"]]
@@ -133,8 +136,32 @@ def _chapter(study: Study, task: Task, settings: ReportSettings, watch: Watcher)
     played.notes[:] = map(files.without_folders, played.notes)
     for note in played.notes:
         notice(note)
-    drawn = plots.of_task(study, ranked, compared, played.cross_play)
+    drawn = plots.of_task(study, ranked, compared, played.cross_play, others)
     return Chapter(task, compared, ranked, played, drawn)
+
+
+def _replays(
+    chapters: Sequence[Chapter], settings: ReportSettings, watch: Watcher
+) -> dict[tuple[str, str], tuple[str, bytes]]:
+    """By task and method, the name of a replay's file and its content."""
+    pages = {}
+    for chapter in chapters:
+        made, notes = matches.replays(chapter.ranked, settings, watch)
+        pages |= {(chapter.task.name, method): content for method, content in made.items()}
+        chapter.matches.notes += notes
+        for note in notes:
+            notice(note)
+    stems = told_apart([_stem(" ".join(key))[-LONGEST_FILE_NAME:] for key in pages])
+    names = (f"replay_{_stem(stem)}.html" for stem in stems)
+    return {key: (name, pages[key]) for key, name in zip(pages, names, strict=True)}
+
+
+def _link(html: Path, folder: Folder | None, name: str) -> tuple[str | None, str]:
+    """The way to a folder that is not under the page's would name the user's other folders."""
+    assert folder is not None
+    start, target = html.resolve().parent, folder.path.resolve() / name
+    near = target.is_relative_to(start)
+    return quote(target.relative_to(start).as_posix()) if near else None, name
 
 
 def _contents(texts: Mapping[str, str], drawings: plots.Plots, watch: Watcher) -> dict[str, bytes]:

@@ -1,15 +1,17 @@
-"""The parts of a report that play new episodes: cross-play, and a clip."""
+"""The parts of a report that play new episodes: cross-play, a clip, and replays."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from marl import files
 from marl.checkpoints import finding
 from marl.checkpoints.player_loader import PlayerLoader
 from marl.errors import GameError, UserError
 from marl.evaluation import video
 from marl.evaluation.match import arrange
+from marl.evaluation.replay.page import page
 from marl.evaluation.settings import TournamentSettings, Watcher
 from marl.evaluation.tournament.tournament import tournament
 from marl.reports.conditions import played
@@ -23,6 +25,9 @@ MOST_PLAYERS = 8
 # Without episodes=N, a table gets as many as its runs could train on in SECONDS, within these.
 FEWEST_EPISODES, MOST_EPISODES, SECONDS = 4, 100, 30
 CLIP_FRAMES = 200
+# A replay has as many episodes as its run trained on in a second, within these limits.
+REPLAY_EPISODES, REPLAY_STEPS, REPLAY_BYTES = 3, 1000, 10_000_000
+USUAL_REPLAYS = 20
 
 
 @dataclass
@@ -55,6 +60,32 @@ def play(ranked: Sequence[Method], settings: ReportSettings, watch: Watcher) -> 
         except (UserError, GameError) as error:
             matches.notes.append(f"There is no clip. {reason(error)}")
     return matches
+
+
+def replays(
+    ranked: Sequence[Method], settings: ReportSettings, watch: Watcher
+) -> tuple[dict[str, bytes], list[str]]:
+    """A page for each of the best methods, played by its first seed, and notes on the others."""
+    count = USUAL_REPLAYS * settings.clip if settings.replays is None else settings.replays
+    pages, failed = {}, dict[Run, Exception]()
+    for done, method in enumerate(ranked[:count]):
+        watch(done, len(ranked[:count]), "Replays written")
+        saved = (run for run in method.runs if finding.checkpoints_of(run.path))
+        if (run := next(saved, None)) is None:
+            continue
+        try:
+            loader = PlayerLoader(settings.trust, GREEDY in run.config)
+            match = arrange(loader, str(run.path), {}, {})
+            episodes = min(max(episodes_in(run, 1), 1), REPLAY_EPISODES)
+            cap = min(step_cap(run) or match.game.plugin.max_episode_steps, REPLAY_STEPS)
+            request = EvaluationRequest(match.seating, episodes, settings.seed, cap)
+            pages[method.name] = page(match.game, request, most_bytes=REPLAY_BYTES)
+        except (UserError, GameError) as error:
+            failed[run] = error
+    notes = notes_on(failed, "has no replay")
+    if pages and settings.replays is None and len(ranked) > count:
+        notes.append(f"The best {count} methods have a replay. For more, add replays=N.")
+    return pages, [*map(files.without_folders, notes)]
 
 
 def _playable(

@@ -1,5 +1,6 @@
 """Chooses the plots of each part of a report, which go on the page and into PDF files."""
 
+import fnmatch
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -8,12 +9,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from marl.config.tasks import task_of
+from marl.errors import UserError, unknown
 from marl.reports import figures
 from marl.reports.figures import COLOURS, Estimate
 from marl.reports.runs import logged_keys
 from marl.reports.study import Method, Study
 
-MOST_PANELS = 6
+# Without `metrics=`, and the most that it may name.
+MOST_PANELS, MOST_CHOSEN = 6, 34
 # A function that draws each plot, by its name.
 Plots = dict[str, Callable[[], Figure]]
 
@@ -23,13 +26,14 @@ def of_task(
     ranked: Sequence[Method],
     compared: Mapping[str, Any],
     cross_play: Mapping[str, Any] | None,
+    others: Sequence[str] | None,
 ) -> Plots:
     """The best of `ranked` are drawn. "curves" has all the panels, which also come one by one."""
     if not (drawn := ranked[: len(COLOURS)]):
         return {}
     general = _colours([method.general_name for method in drawn], study)
     colours = {method.name: general[method.general_name] for method in drawn}
-    panels, curves = _panels(drawn, study.metric), partial(figures.curves, drawn, colours)
+    panels, curves = _panels(drawn, study.metric, others), partial(figures.curves, drawn, colours)
     plots: Plots = {"curves": partial(curves, panels)}
     plots |= {f"{key} by {along}": partial(curves, [(key, along)]) for key, along in panels}
     plots |= _ranking(compared, colours, study.metric, {one.name: one.scores for one in drawn})
@@ -38,6 +42,20 @@ def of_task(
         table = np.array(cross_play["table"])
         plots["cross_play"] = partial(figures.heat_map, cross_play["players"], table, role)
     return plots
+
+
+def chosen(study: Study, patterns: Sequence[str] | None) -> list[str] | None:
+    """The logged metrics that `metrics=` names, in its order."""
+    if patterns is None:
+        return None
+    logged, found = logged_keys(study.runs), list[str]()
+    for pattern in patterns:
+        if not (own := [pattern] if pattern in logged else fnmatch.filter(logged, pattern)):
+            raise unknown("metric", pattern, logged)
+        found += [key for key in own if key not in found]
+    if len(found) > MOST_CHOSEN:
+        raise UserError(f"metrics= names {len(found):,} metrics. Choose at most {MOST_CHOSEN}.")
+    return found
 
 
 def over_tasks(study: Study, compared: Mapping[str, Any]) -> Plots:
@@ -51,14 +69,18 @@ def _colours(ranked: Sequence[str], study: Study) -> dict[str, str]:
     return {name: COLOURS[order.index(name)] for name in ranked[: len(COLOURS)]}
 
 
-def _panels(methods: Sequence[Method], metric: str) -> list[tuple[str, str]]:
+def _panels(
+    methods: Sequence[Method], metric: str, wanted: Sequence[str] | None
+) -> list[tuple[str, str]]:
     logged = logged_keys(run for method in methods for run in method.runs)
     others = [k for start in ("return/team/", "game/") for k in logged if k.startswith(start)]
     others = [key for key in others if key.count("/") < 2 or not key.endswith("/episodes")]
     others = [*(key for key in logged if key == f"evaluation/{task_of(key)}/score"), *others]
+    others = others if wanted is None else [key for key in wanted if key in logged]
     axes: list[str] = ["env_steps", "seconds"]
     panels = [(metric, along) for along in axes if along in logged]
-    return [*panels, *((other, "env_steps") for other in others if other != metric)][:MOST_PANELS]
+    panels += [(other, "env_steps") for other in others if other != metric]
+    return panels[:MOST_PANELS] if wanted is None else panels
 
 
 def _ranking(

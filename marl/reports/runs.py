@@ -24,6 +24,10 @@ SCORE = "evaluation/score"
 FINAL_SCORE, FINAL_EPISODES = "final/score", "final/episodes"
 CAP, AGAINST, GREEDY = "evaluation.max_episode_steps", "evaluation.against", "evaluation.greedy"
 GREEDY_SHARE = "evaluation/greedy"
+# YAML's fast loader has no limit of its own, and would overflow the stack.
+DEEPEST = 100
+NESTING = dict.fromkeys((yaml.MappingStartEvent, yaml.SequenceStartEvent), 1)
+NESTING |= dict.fromkeys((yaml.MappingEndEvent, yaml.SequenceEndEvent), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,19 @@ def logged_keys(runs: Iterable[Run]) -> list[str]:
     return list(dict.fromkeys(key for run in runs for row in run.rows for key in row))
 
 
+def places_in(given: Any) -> list[str]:
+    """The value of `runs=`, as a list."""
+    listed = given if isinstance(given, list | tuple) else [given]
+    if not listed:
+        raise UserError("runs=[] names no run. Give runs=FOLDER, or runs=[A,B].")
+    return list(dict.fromkeys(validation.build(list[str], listed, "runs")))
+
+
 def read_runs(places: Sequence[str]) -> list[Run]:
+    return [_read(name, path) for name, path in find_runs(places)]
+
+
+def find_runs(places: Sequence[str]) -> list[tuple[str, Path]]:
     """Each run once, named by its path from the folder that holds them all."""
     found: dict[Path, Path] = {}
     for place in places:
@@ -89,11 +105,11 @@ def read_runs(places: Sequence[str]) -> list[Run]:
     if not found:
         return []
     root = os.path.commonpath([folder.parent for folder in found.values()])
-    return [_read(str(folder.relative_to(root)), folder) for folder in found.values()]
+    return [(str(folder.relative_to(root)), folder) for folder in found.values()]
 
 
 def _read(name: str, path: Path) -> Run:
-    config = _config(path)
+    config = read_config(path)
     try:
         lines = read_metrics(path)
     except (OSError, RecursionError):
@@ -101,7 +117,7 @@ def _read(name: str, path: Path) -> Run:
     numbers = [{key: value for key, value in line.items() if is_number(value)} for line in lines]
     by_step = {row["env_steps"]: row for row in numbers if "env_steps" in row}
     rows = [by_step[step] for step in sorted(by_step)]
-    finished = bool(rows) and _reached_stop(config.get("stop"), rows, path)
+    finished = bool(rows) and reached_stop(config.get("stop"), rows, path)
     return Run(name, path, without_usual(dict(flat(config))), rows, finished)
 
 
@@ -112,13 +128,16 @@ def without_usual(config: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in config.items() if usual.get(key) != value}
 
 
-def _config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     try:
         text = read_file(path, CONFIG)
-        # marl writes no aliases, and a few lines of them can stand for billions of values.
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
-            return {}
-        config = json.loads(json.dumps(yaml.safe_load(text), default=str))
+        depth = 0
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            depth += NESTING.get(type(event), 0)
+            # marl writes no aliases, and a few lines of them can stand for billions of values.
+            if isinstance(event, yaml.AliasEvent) or depth > DEEPEST:
+                return {}
+        config = json.loads(json.dumps(yaml.load(text, yaml.CSafeLoader), default=str))
         return migrations.config_file(config)
     except (OSError, RecursionError, yaml.YAMLError, *migrations.MALFORMED):
         return {}
@@ -133,7 +152,7 @@ def flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, st
             yield key, as_typed(value if isinstance(value, str) else text)
 
 
-def _reached_stop(stop: Any, rows: Sequence[Mapping[str, float]], path: Path) -> bool:
+def reached_stop(stop: Any, rows: Sequence[Mapping[str, float]], path: Path) -> bool:
     limits = {k: v for k, v in stop.items() if is_number(v)} if isinstance(stop, dict) else {}
     reached = {
         "env_steps": rows[-1]["env_steps"],

@@ -1,7 +1,7 @@
-"""The keys of `marl report`."""
+"""The keys of `marl report` and `marl runs`."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
 from marl.config.directions import Mode
 from marl.config.validation import MAX_EPISODES, Episodes, Range, Seed
@@ -17,7 +17,7 @@ class ReportSettings:
     runs= takes runs, folders that hold runs, patterns, and curves (a .csv file or curves:NAME).
     Runs that differ only in their seed are pooled. They are compared by a fresh evaluation of
     their last checkpoints, or by the last value of another `metric`. The page is report.html, and
-    report_files/ gets its table as Markdown and LaTeX, and each plot as a PDF.
+    report_files/ gets its table as Markdown and LaTeX, each plot as a PDF, and the replays.
     """
 
     runs: Any = "runs"
@@ -26,6 +26,9 @@ class ReportSettings:
     """The key of metrics.jsonl to compare by. null: evaluation/score."""
     mode: Mode | None = None
     """Whether its highest value is the best, or its lowest. null: as a built-in metric has it."""
+    metrics: list[str] | None = None
+    """The other metrics to plot, by name or by a pattern such as `'learner/*/entropy'`. null: the
+    first few returns and metrics of the game."""
     title: str | None = None
     """The page's heading. null: the run's or the games' names."""
     html: str | None = None
@@ -47,9 +50,40 @@ class ReportSettings:
     """Play the runs against each other."""
     clip: bool = True
     """Film an episode of the best method."""
+    replays: Annotated[int, Range(0, 1000)] | None = None
+    """How many of each task's best methods get a replay. null: 20, or 0 with `clip=false`."""
     episodes: Episodes | None = None
     """For each seating in cross-play. null: up to 100."""
     seed: Seed = 0
     """For the new episodes and the bootstrap."""
     trust: bool = False
     """Play checkpoints that name code to import, or a path."""
+
+
+@dataclass(frozen=True)
+class RunsSettings:
+    """List runs, with each one's state, steps, score and age, and the settings that differ.
+
+      marl runs
+      marl runs runs=runs/my_sweep sort=score
+      marl runs state=failed where.algorithm.name=mappo 'columns=[algorithm.lr,seed]'
+
+    A run is running, finished (it reached a `stop` limit), stopped (it was ended before that) or
+    failed. Its age is the time since it last logged.
+    """
+
+    runs: Any = "runs"
+    """A run, a folder of runs or a pattern, or a list of those."""
+    metric: str = "evaluation/score"
+    """The key of metrics.jsonl whose last value is the score."""
+    sort: str = "age"
+    """`age` (newest first), `score` (best first), `steps` (most first), `state`, `run` or a config
+    key."""
+    reverse: bool = False
+    """Sort the other way."""
+    state: Literal["running", "finished", "stopped", "failed"] | None = None
+    """Only runs in this state."""
+    where: dict[str, Any] = field(default_factory=dict)
+    """`where.KEY=VALUE`: only runs whose config has this value, or one of a list's."""
+    columns: list[str] = field(default_factory=list)
+    """The config keys to show. By default, those that differ."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from marl import files, host
 from marl.algorithms import plain_data
-from marl.checkpoints import finding, reading, run_folder, trust, writing
+from marl.checkpoints import finding, reading, run_folder, run_state, trust, writing
 from marl.checkpoints.format import Contents
 from marl.errors import DeadEnd, Interrupted, UserError, notice
 from marl.models.weights import Arrays
@@ -65,10 +65,25 @@ def _train(
             run_folder.rewind_metrics(path, env_steps - (unevaluated is not None))
         run.metrics = last_values(path)
         last_good = LastGood(run, lambda: callbacks.state(run), watchdog.saving)
-        Loop(run, last_good, watchdog).train(unevaluated)
+        with _noting_the_state(run):
+            Loop(run, last_good, watchdog).train(unevaluated)
     finally:
         watchdog.closing = True
         algorithm.stop()
+
+
+@contextlib.contextmanager
+def _noting_the_state(run: ActiveRun) -> Iterator[None]:
+    """For `marl runs`. A run that is killed is left noted as running, with its lock free."""
+    run_state.write(run.path, "running")
+    try:
+        yield
+    except BaseException as error:
+        fault = None if isinstance(error, KeyboardInterrupt) else error
+        run_state.write(run.path, "stopped" if fault is None else "failed", fault)
+        raise
+    early = run.paused or (run.abandoned and run.completed < 1)
+    run_state.write(run.path, "stopped" if early else "finished")
 
 
 @contextlib.contextmanager

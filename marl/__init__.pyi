@@ -28,6 +28,7 @@ from .api import play as play
 from .api import report as report
 from .api import resume as resume
 from .api import rllib_config as rllib_config
+from .api import runs as runs
 from .api import sweep as sweep
 from .api import tournament as tournament
 from .api import train as train

@@ -175,6 +175,7 @@ class ReplayLearner(Learner):
         if self._units:
             self._units.update(rollouts)
         self.scales = {name: self._scale(group) for name, group in self.groups.items()}
+        self._tell_units()
         for name, group in self.groups.items():
             self._sequencers[name].add(rows_of(group, rollouts))
         self._collected += (
@@ -186,6 +187,14 @@ class ReplayLearner(Learner):
             return self._units.scales(group).astype(np.float32)
         width = 1 if group.per_agent else len(group.agents)
         return np.full(width, self.settings.reward_scale, np.float32)
+
+    def _tell_units(self) -> None:
+        """A Q network takes its unit along, so that a player can give its values in the game's."""
+        for name, policy in self.policies.items():
+            if policy.policy_spec.head == "q":
+                groups = (key for key, group in self.groups.items() if name in group.places)
+                scales = {float(scale) for key in groups for scale in self.scales[key]}
+                policy.value_unit.fill_(1 / scales.pop() if len(scales) == 1 else 0)
 
     def _explore(self, amount: float) -> None:
         for policy in self.policies.values():

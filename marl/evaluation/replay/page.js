@@ -176,7 +176,8 @@ function counted(episode, agent) {
   if (!objective) return "Followed is its own reward from here on, with no discount.";
   const whose = { own: "its own", team_mean: "its team's mean", team_sum: "its team's total" }[objective.reward];
   const cut = episode.cutShort || (episode.truncated[agent] && data.bootstraps);
-  return `Followed is ${whose} ${episode.shaped[agent] ? "training " : ""}reward from here on, discounted by ${objective.gamma} a move.`
+  const discount = objective.gamma < 1 ? `discounted by ${objective.gamma} a move` : "with no discount";
+  return `Followed is ${whose} ${episode.shaped[agent] ? "training " : ""}reward from here on, ${discount}.`
     + (objective.mixed ? " Its Q values are only parts of the team's value." : "")
     + (cut && !objective.mixed ? " A value also counts what lies past the time limit." : "");
 }
@@ -210,7 +211,8 @@ function card(episode, agent) {
   const [plot, cursor] = chart(episode, track);
   const node = el("article", "",
     el("div", "title", el("h2", "", legend.name), status),
-    el("p", "soft", `${seat.who}, ${seat.manner} · return ${figure(episode.returns[agent])}`),
+    el("p", "soft", seat.who),
+    el("p", "soft", `${seat.manner}; return ${figure(episode.returns[agent])}`),
     list, plot, el("p", "soft counted", counted(episode, agent)), did, seen);
 
   // Gives the function that changes the card, so that all the cards change at once.
@@ -223,7 +225,7 @@ function card(episode, agent) {
       status.textContent = moving ? "moves" : move ? `${away}; last move ${whole(last)}` : away;
       cells.reward.textContent = figure(track.rewards[step]);
       cells.sum.textContent = figure(track.rewards.subarray(0, step + 1).reduce((a, b) => a + b, 0));
-      for (const name of ["value", "followed"]) cells[name].textContent = figure(moving ? track[name][step] : NaN);
+      for (const name of ["value", "followed"]) cells[name].textContent = figure(track[name][last]);
       cursor.setAttribute("d", `M${step} 0V100`);
       refill(did, move ? actions(legend, move) : []);
       refill(seen, move ? observation(legend, move) : []);
@@ -304,6 +306,8 @@ $("game").textContent = data.game;
 $("about").textContent = `${data.episodes.length} of ${whole(data.played)} episode${data.played > 1 ? "s" : ""}, with seed ${data.seed}`;
 $("episode").append(...data.episodes.map(() => new Option()));
 $("team").append(...data.teams.map(([name]) => new Option(name)));
+const learned = ([, columns]) => columns.some((column) => data.episodes[0].seats[column].manner !== "scripted");
+$("team").selectedIndex = Math.max(data.teams.findIndex(learned), 0);
 $("for").hidden = data.teams.length < 2;
 $("many").hidden = AGENTS <= MOST.cards;
 for (let first = 0; first < AGENTS; first += MOST.cards) {

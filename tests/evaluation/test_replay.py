@@ -22,7 +22,7 @@ from marl.rollouts.episode_runner import EvaluationRequest
 from marl_plugins.mpe import arguments
 from marl_plugins.mpe.names import observation_names
 
-pytestmark = pytest.mark.filterwarnings("ignore:All .* episodes had identical results")
+pytestmark = pytest.mark.filterwarnings("ignore:All .* identical results", "ignore:.* keeps some")
 FILE = Path("replay.html")
 
 

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,9 @@ GREEDY_SHARE = "evaluation/greedy"
 DEEPEST = 100
 NESTING = dict.fromkeys((yaml.MappingStartEvent, yaml.SequenceStartEvent), 1)
 NESTING |= dict.fromkeys((yaml.MappingEndEvent, yaml.SequenceEndEvent), -1)
+
+_typed = lru_cache(maxsize=4096)(as_typed)
+_compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=repr).encode
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,26 +135,32 @@ def without_usual(config: Mapping[str, str]) -> dict[str, str]:
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
-        text = read_file(path, CONFIG)
-        depth = 0
-        for event in yaml.parse(text, yaml.CSafeLoader):
-            depth += NESTING.get(type(event), 0)
-            # marl writes no aliases, and a few lines of them can stand for billions of values.
-            if isinstance(event, yaml.AliasEvent) or depth > DEEPEST:
-                return {}
-        config = json.loads(json.dumps(yaml.load(text, yaml.CSafeLoader), default=str))
+        config: dict[str, Any] = {}
+        # Runs have most of their sections in common, and YAML is slow to read.
+        for section in re.split(rb"(?<=\n)(?=\w+:\s)", read_file(path, CONFIG)):
+            config |= json.loads(_as_json(section)) or {}
         return migrations.config_file(config)
     except (OSError, RecursionError, yaml.YAMLError, *migrations.MALFORMED):
         return {}
 
 
+@lru_cache(maxsize=256)
+def _as_json(text: bytes) -> str:
+    depth = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += NESTING.get(type(event), 0)
+        # marl writes no aliases, and a few lines of them can stand for billions of values.
+        if isinstance(event, yaml.AliasEvent) or depth > DEEPEST:
+            raise ValueError(event)
+    return json.dumps(yaml.load(text, yaml.CSafeLoader), default=str)
+
+
 def flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """Each dotted key and its value, as an override would spell them."""
-    leaves = validation.flat(section, prefix, spelt=lambda name: as_typed(str(name)))
+    leaves = validation.flat(section, prefix, spelt=lambda name: _typed(str(name)))
     for key, value in leaves.items():
         if not isinstance(value, Mapping):
-            text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=repr)
-            yield key, as_typed(value if isinstance(value, str) else text)
+            yield key, _typed(value if isinstance(value, str) else _compact(value))
 
 
 def reached_stop(stop: Any, rows: Sequence[Mapping[str, float]], path: Path) -> bool:

@@ -35,7 +35,7 @@ def show(result: dict[str, Any]) -> None:
         ["age", *(_age(one["age"]) for one in runs)],
     ]
     room = width - sum(GAP + _width(column) for column in columns)
-    share = max(SHORTEST_NAME, room * 3 // 5 if result["keys"] else room)
+    share = max(SHORTEST_NAME, room // 2 if result["keys"] else room)
     columns.insert(0, ["run", *_shortened([one["name"] for one in runs], share)])
     room, left_out = room - _width(columns[0]), []
     for key, heading in zip(result["keys"], _headings(result["keys"]), strict=True):

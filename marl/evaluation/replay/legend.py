@@ -10,6 +10,7 @@ from marl.config.env import EnvConfig
 from marl.envs.batched import BatchedEnv
 from marl.envs.game import Game
 from marl.envs.game_code import GameCode
+from marl.envs.sequences import padded_space
 from marl.envs.spaces import ObservationCodec, leaves
 from marl.models.input_specs import _channels_first
 from marl.models.spec import ModelConfig
@@ -53,7 +54,7 @@ def _parts(codec: ObservationCodec, model: ModelConfig) -> list[Data]:
             shape, strides = shape[1:] + shape[:1], strides[1:] + strides[:1]
         return [{"name": "", "start": 0, "shape": shape, "strides": strides}]
     parts, start = [], 0
-    for name, leaf in leaves(codec.space):
+    for name, leaf in leaves(padded_space(codec.space, codec.max_entities)):
         own = ObservationCodec(leaf, codec.largest_one_hot)
         size = math.prod(own.shape)
         part: Data = {"name": name, "start": start, "shape": [size]}

@@ -33,7 +33,7 @@ def legend(game: Game, env: BatchedEnv, agent: str, model: ModelConfig) -> Data:
         if plugin.observation_names and plugin is game.plugin and not game.config.wrappers:
             numbers = plugin.observation_names(env.envs[0], agent) if hasattr(env, "envs") else ()
     parts = _parts(seen, model)
-    if (len(numbers),) == seen.shape:
+    if (len(numbers),) == seen.shape and len(parts) == 1:
         parts = [{"name": "", "start": 0, "shape": seen.shape, "names": [*map(str, numbers)]}]
     options = sum(done.choices)
     return {

@@ -29,7 +29,7 @@ function figure(number) {
   if (!Number.isFinite(number)) return "–";
   const size = Math.abs(number);
   if (Number.isInteger(number) && size < 1e9) return String(number);
-  if (size < 0.001 || size >= 1e9) return number.toExponential(1);
+  if (size < 0.01 || size >= 1e9) return number.toExponential(2);
   return size < 100 ? number.toPrecision(3) : number.toFixed(1);
 }
 

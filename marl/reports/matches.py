@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from marl import files
@@ -73,8 +73,12 @@ def replays(
         saved = (run for run in method.runs if finding.checkpoints_of(run.path))
         if (run := next(saved, None)) is None:
             continue
+        loader = PlayerLoader(settings.trust, GREEDY in run.config)
+        alone = replace(method, runs=[run])
+        # `play` has a note on the runs that cannot be opened.
+        if (settings.cross_play or settings.clip) and run in _playable([alone], loader)[1]:
+            continue
         try:
-            loader = PlayerLoader(settings.trust, GREEDY in run.config)
             match = arrange(loader, str(run.path), {}, {})
             episodes = min(max(episodes_in(run, 1), 1), REPLAY_EPISODES)
             cap = min(step_cap(run) or match.game.plugin.max_episode_steps, REPLAY_STEPS)

@@ -32,7 +32,7 @@ def three(write_run):
 
 def test_runs_are_sorted_and_filtered_and_show_only_what_differs(three):
     result = marl.runs("runs")
-    assert result["keys"] == ["algorithm.name", "algorithm.lr", "seed"]
+    assert result["keys"] == ["algorithm.name", "algorithm.lr", "stop.env_steps", "seed"]
     rows = [(r["name"], r["state"], r["env_steps"], r["score"]) for r in result["runs"]]
     assert rows == [
         ("a", "finished", 200, 5),

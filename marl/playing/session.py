@@ -3,6 +3,7 @@
 import secrets
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class HumanSession:
             batch, extra = self.game.reference(1, dealing), {}
         assert isinstance(batch, Adapter | WrappedBatch)
         self._batch, self.fps = batch, batch.render_fps
-        self.env = batch.envs[0] if isinstance(batch, Adapter) else batch.inner
+        self.env: Any = batch.envs[0] if isinstance(batch, Adapter) else batch.inner
         mode = render_mode if extra else getattr(self.env, "render_mode", None)
         self.pictured = mode == render_mode == "rgb_array"
         self._stepper = GameStepper(self._batch, match.seating, drawing)

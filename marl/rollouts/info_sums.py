@@ -56,7 +56,7 @@ class InfoSums:
 
     def _reported(self, key: str) -> np.ndarray:
         env = self._env
-        if np.shape(env.infos.get(key)) != env.rewards.shape:
+        if np.shape(env.infos.get(key, 0)) != env.rewards.shape:
             raise UserError(
                 f"{env.spec.name} is played as arrays, and its infos[{key!r}] is missing or not "
                 "shaped like its rewards. Fill it in step(), or change env.info_columns."
@@ -64,4 +64,4 @@ class InfoSums:
         return np.asarray(env.infos[key], float)
 
     def _agent(self, lane: int | np.integer) -> str:
-        return self._env.spec.agents[self._seats[lane % len(self._seats)]]
+        return self._env.spec.agents[self._seats[int(lane) % len(self._seats)]]

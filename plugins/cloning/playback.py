@@ -20,8 +20,8 @@ class Playback(BatchedEnv):
         self._ends = data["lengths"].cumsum()
         self._starts = self._ends - data["lengths"]
         self._takes_part = np.logical_or.reduceat(data["acting"], self._starts)
-        for agent, moves in zip(self.spec.agents, self._takes_part.any(0), strict=True):
-            if agent in run_spec.learners and not moves:
+        for column, agent in enumerate(self.spec.agents):
+            if agent in run_spec.learners and not self._takes_part[:, column].any():
                 raise UserError(
                     f"{agent} never moves in algorithm.data, so it cannot be cloned. "
                     f"Record it, or fill its seat with players.{agent}=WHO."

@@ -68,7 +68,8 @@ def test_rnd_opens_a_lock_that_plain_ppo_does_not():
 
 
 def test_the_lagrangian_keeps_its_limit_and_earns_what_that_allows():
-    result = evaluated(marl.train([*COMMANDS["lagrangian"], *QUIET]))
+    result = evaluated(run := marl.train([*COMMANDS["lagrangian"], *QUIET]))
+    assert b"debts" in training_state(run)["marl/attributes"].tobytes()
     assert result["metrics"]["cost"]["mean"] == pytest.approx(0.3, abs=0.02)
     assert result["agents"]["car_0"]["mean"] + result["agents"]["car_1"]["mean"] > 2 * 30 * 0.67
 

@@ -144,7 +144,7 @@ def _replays(
     chapters: Sequence[Chapter], settings: ReportSettings, watch: Watcher
 ) -> dict[tuple[str, str], tuple[str, bytes]]:
     """By task and method, the name of a replay's file and its content."""
-    pages = {}
+    pages: dict[tuple[str, str], bytes] = {}
     for chapter in chapters:
         made, notes = matches.replays(chapter.ranked, settings, watch)
         pages |= {(chapter.task.name, method): content for method, content in made.items()}

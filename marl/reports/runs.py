@@ -28,7 +28,7 @@ CAP, AGAINST, GREEDY = "evaluation.max_episode_steps", "evaluation.against", "ev
 GREEDY_SHARE = "evaluation/greedy"
 # YAML's fast loader has no limit of its own, and would overflow the stack.
 DEEPEST = 100
-NESTING = dict.fromkeys((yaml.MappingStartEvent, yaml.SequenceStartEvent), 1)
+NESTING: dict[type, int] = dict.fromkeys((yaml.MappingStartEvent, yaml.SequenceStartEvent), 1)
 NESTING |= dict.fromkeys((yaml.MappingEndEvent, yaml.SequenceEndEvent), -1)
 
 _typed = lru_cache(maxsize=4096)(as_typed)

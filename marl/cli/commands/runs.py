@@ -37,7 +37,7 @@ def show(result: dict[str, Any]) -> None:
     room = width - sum(GAP + _width(column) for column in columns)
     share = max(SHORTEST_NAME, room // 2 if result["keys"] else room)
     columns.insert(0, ["run", *_shortened([one["name"] for one in runs], share)])
-    room, left_out = room - _width(columns[0]), []
+    room, left_out = room - _width(columns[0]), list[str]()
     for key, heading in zip(result["keys"], _headings(result["keys"]), strict=True):
         if not left_out:
             values = [one["settings"].get(key, "-") for one in runs]

@@ -11,6 +11,7 @@ from torch import Tensor
 from marl.kernels import threads
 from marl.kernels.compiling import LANES, inner, kernel
 from marl.kernels.products import LINEAR, RELU, SLOPE, TANH, product
+from marl.kernels.sparse import add_product, is_sparse
 from marl.kernels.vectors import (
     Matrix,
     at,
@@ -168,8 +169,14 @@ def forward_tile(layers: Any, x: Matrix, first: int, rows: int) -> None:
             from_row(dense(layer.out, layer.width), first),
             dense(layer.across, layer.width),
         )
-        bias = dense(at(across, layer.inputs, 0), 0)
-        product(out, bias, x, across, out, (rows, layer.width, layer.inputs), layer.activation)
+        start, depth = dense(at(across, layer.inputs, 0), 0), layer.inputs
+        if is_sparse(x, rows, layer.inputs):
+            # With no depth, a product only copies the bias, or applies the activation.
+            depth = 0
+            product(out, start, x, across, out, (rows, layer.width, depth), np.int64(LINEAR))
+            add_product(x, out, across, (rows, layer.inputs, layer.width), np.bool_(True))
+            start = out
+        product(out, start, x, across, out, (rows, layer.width, depth), layer.activation)
         x = out
 
 
@@ -181,7 +188,10 @@ def backward_tile(layers: Any, x: Matrix, first: int, rows: int, x_gradient: Mat
         seen = from_row(dense(before.out, before.width), first) if index else x
         delta, total = dense(layer.delta, layer.width), dense(layer.total, layer.width)
         shape = layer.inputs, layer.width, rows
-        product(total, total, transposed(seen), delta, total, shape, np.int64(LINEAR))
+        if is_sparse(seen, rows, layer.inputs):
+            add_product(seen, delta, total, (rows, layer.inputs, layer.width), np.bool_(False))
+        else:
+            product(total, total, transposed(seen), delta, total, shape, np.int64(LINEAR))
         for column in range(0, layer.width, LANES):
             sums = filled(0.0)
             for row in range(rows):

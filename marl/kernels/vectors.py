@@ -158,6 +158,17 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def nonzero_lanes(_: Any, x: Any) -> Any:
+    """A bit for each lane, the first lowest, that is set unless the lane is 0."""
+
+    def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
+        flags = build.fcmp_unordered("!=", values[0], ir.Constant(values[0].type, None))
+        return build.zext(build.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(VECTOR), emit
+
+
+@intrinsic
 def _as_exponent(_: Any, x: Any) -> Any:
     """The float whose exponent is the lowest bits of x."""
 

@@ -67,6 +67,23 @@ def test_dense_layers_give_autograds_outputs_and_gradients(inputs, shapes, rows,
     )
 
 
+@settings(max_examples=20)
+@given(
+    inputs=st.integers(128, 400), width=SIZES, activation=st.sampled_from([None, "relu", "tanh"])
+)
+def test_passing_over_zeros_changes_no_bit(inputs, width, activation):
+    torch.manual_seed(inputs)
+    linear = nn.Linear(inputs, width)
+    x = torch.randn(150, inputs) * (torch.rand(150, inputs) < 0.05)
+    weights, found = torch.randn(150, width), []
+    # Rows whose numbers do not lie side by side always take the dense product.
+    for given_x in (x, x.T.contiguous().T):
+        out = layers.dense(given_x, [linear], [activation])
+        assert ran_a_kernel(out)
+        found.append([out, *torch.autograd.grad(out, list(linear.parameters()), weights)])
+    assert all(map(torch.equal, *found))
+
+
 @settings(max_examples=25)
 @given(
     inputs=SIZES,
@@ -155,6 +172,7 @@ def test_no_two_compiled_closures_share_the_name_by_which_cached_code_calls_them
 
     uses_all.compile("(float32,)")
     meanings = defaultdict(set)
+    gc.unfreeze()
     for one in (one.py_func for one in gc.get_objects() if type(one) is CPUDispatcher):
         if one.__module__.startswith("marl.kernels"):
             cells = tuple(id(cell.cell_contents) for cell in one.__closure__ or ())

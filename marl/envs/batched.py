@@ -120,7 +120,8 @@ class BatchedEnv(ABC):
     def imitate(self, row: int, env: Any) -> None:
         """Put one copy in the position of a freshly reset reference env, so both can be compared.
 
-        It is called after `reset`. A game whose start is not random needs nothing here.
+        It is called after `reset`. A game whose start is not random needs nothing here. Where the
+        reference is itself a batch, `env` is that, and the start is in the same row.
         """
         return
 

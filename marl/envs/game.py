@@ -78,11 +78,13 @@ class Game(EnvMaker):
         longest, unfinished = int(lengths.max(initial=0)), len(self.probe.rewards) - lengths.sum()
         return longest if longest >= unfinished else None
 
-    @cached_property
+    @property
     def vectorized(self) -> bool:
         """Whether `batch` steps its copies as arrays, and not one by one."""
-        if self.plugin.batched is not None:
-            return True
+        return self.plugin.batched is not None or self.has_twin
+
+    @cached_property
+    def has_twin(self) -> bool:
         if (twin := self.twin(1, np.random.default_rng(0))) is not None:
             twin.close()
         return twin is not None

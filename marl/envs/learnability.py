@@ -34,7 +34,7 @@ def check_before_training(game: Game, shares_rewards: bool = False) -> None:
         check_pictures(game, min(steps, 5), 0)
     # The tests hold marl's own twins to their reference envs, some of which are slow to play.
     tested = game.is_packaged and game.config.name in registry.built_in("env")
-    if not tested and game.plugin.twin is not None and game.vectorized:
+    if not tested and game.has_twin:
         # As far as the probe played, which is past the end of an episode if it can be.
         check_twin(game, len(game.probe.rewards), 0)
 

@@ -115,7 +115,8 @@ class EpisodeRunner:
         size = min(self.round_size, request.episodes)
         if self._env is None or self._env.size != size:
             self.close()
-            make = self.game.batch if self._batched else self.make_reference
+            fastest = self._batched and not self.reference
+            make = self.game.batch if fastest else self.make_reference
             self._env = make(size, np.random.default_rng(0))
         env, total = self._env, request.episodes
         return [

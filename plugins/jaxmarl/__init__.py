@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from marl import BatchedEnv, EnvPlugin, require_extra
+from marl import BatchedEnv, EnvPlugin, GameSpec, require_extra
 from marl_plugins.jaxmarl.baselines import BASELINES
 from marl_plugins.jaxmarl.controls import controls
 
@@ -15,18 +15,32 @@ SCALED = ("overcooked", "hanabi")
 ONE_REWARD = ("smax", "heuristicenemysmax", "hanabi")
 
 
-def _batch(
-    size: int, rng: np.random.Generator, task: str = DEFAULT_TASK, **kwargs: Any
-) -> BatchedEnv:
+def _import_jax() -> None:
     require_extra("jaxmarl", "jaxmarl", needed_by="env=jaxmarl")
     import jax
 
     # On a GPU, JAX would reserve most of the learner's memory. JAX_PLATFORMS may say otherwise.
     jax.config.update("jax_platforms", jax.config.jax_platforms or "cpu")
+
+
+def _batch(
+    size: int, rng: np.random.Generator, task: str = DEFAULT_TASK, **kwargs: Any
+) -> BatchedEnv:
+    _import_jax()
     from marl_plugins.jaxmarl import tasks
     from marl_plugins.jaxmarl.batch import JaxBatch
 
     return JaxBatch(size, rng, tasks.family(str(task), kwargs))
+
+
+def _kitchen_twin(
+    spec: GameSpec, size: int, rng: np.random.Generator, task: str, **kwargs: Any
+) -> BatchedEnv:
+    _import_jax()
+    from marl_plugins.jaxmarl import tasks
+    from marl_plugins.jaxmarl.kitchen import KitchenTwin
+
+    return KitchenTwin(spec, size, rng, tasks.family(str(task), kwargs).env)
 
 
 def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
@@ -42,7 +56,11 @@ def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
         # In the run's config, they keep a report from ranking it with runs that saw everything.
         defaults["env"] = {"kwargs": BASELINES["overcooked_v2"]}
     duel = task == "smax" or task.startswith("smax_duel_")
-    return EnvPlugin(batched=_batch, has_winner=duel, defaults=defaults, **controls(task))
+    kitchen = task.startswith("overcooked_") and not task.startswith("overcooked_v2")
+    twin = _kitchen_twin if kitchen else None
+    return EnvPlugin(
+        batched=_batch, twin=twin, has_winner=duel, defaults=defaults, **controls(task)
+    )
 
 
 jaxmarl = EnvPlugin(for_kwargs=_for_task)

@@ -10,8 +10,11 @@ from PIL import Image
 
 import marl
 from marl.config.env import EnvConfig
+from marl.envs.check.replay import difference, snapshot
 from marl.envs.game import Game
 from marl.envs.probe import random_actions
+from marl.players.seating import Assignment, Scripted
+from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
 
 pytestmark = pytest.mark.slow
 SIZE = 4
@@ -141,6 +144,38 @@ def test_overcooked_shapes_only_what_is_learned_from_and_only_when_told():
         assert not batch.done.any()
         batch.step([np.full(SIZE, stay)] * 2)
     assert batch.truncated.all() and not batch.terminated.any()
+
+
+def test_the_kitchen_twin_is_the_package_s_game_step_by_step():
+    kwargs = {"task": "overcooked_coord_ring", "random_reset": True, "max_steps": 60}
+    game, rng = Game(EnvConfig(name="jaxmarl", kwargs=kwargs)), np.random.default_rng(0)
+    package, twin, rows = game.reference(64, rng), game.twin(64, rng), np.arange(64)
+    paid = set()
+    for batch in (package, twin):
+        batch.call("set_shaping", 0.5)
+    for _ in range(4):
+        package.reset(rows)
+        twin.reset(rows)
+        for row in rows:
+            twin.imitate(row, package)
+        while not package.done.all():
+            # Cooks who start with things in their hands, and often use them, meet every rule.
+            actions = list(rng.choice(6, (2, 64), p=[0.15] * 4 + [0.05, 0.35]))
+            package.step(actions)
+            twin.step(actions)
+            wanted, found = (snapshot(one, rows, stepped=True) for one in (package, twin))
+            assert difference(wanted, found) is None
+            paid |= set(twin.training_rewards.ravel())
+    assert paid >= {0, 1.5, 2.5, 20}
+    # Evaluation stays with the package.
+    runner, played = EpisodeRunner(game), []
+    runner.watch = lambda stepper: played.append(type(stepper.env))
+    runner.play(
+        EvaluationRequest(
+            [[Assignment(dict.fromkeys(game.spec.agents, Scripted("random")))]], 64, 0
+        )
+    )
+    assert played == [type(package)]
 
 
 def test_a_vmas_reset_leaves_the_other_copies_alone_and_the_time_limit_truncates():

@@ -175,7 +175,7 @@ def _pictures(game: Game, steps: int, seed: int) -> list[Finding]:
 
 
 def _twin(game: Game, steps: int, seed: int) -> list[Finding]:
-    if game.plugin.batched is not None or not game.vectorized:
+    if not game.has_twin:
         return [Finding("twin", "skipped", "the game has none with these settings")]
     check_twin(game, steps, seed)
     return [Finding("twin", "ok", f"it matches the reference env for {steps} steps")]
@@ -188,6 +188,7 @@ def _speeds(game: Game, steps: int, seed: int) -> dict[str, float]:
             batches = {"reference": game.reference(1, rng), "twin": game.twin(TWIN_COPIES, rng)}
         else:
             batches = {"batched": game.reference(TWIN_COPIES, rng)}
+            batches["twin"] = game.twin(TWIN_COPIES, rng)
         for kind, batch in batches.items():
             if batch is not None:
                 with closing(batch):

@@ -43,12 +43,11 @@ def twin_mismatch(
         if twin is None:
             return f"{game.name} has no twin for these arguments"
         with closing(twin), closing(game.reference(size, reference_rng)) as reference:
-            assert isinstance(reference, Adapter), "a twin is held to a PettingZoo env"
             return _play_both(reference, twin, rng, steps, policy)
 
 
 def _play_both(
-    reference: Adapter, twin: BatchedEnv, rng: np.random.Generator, steps: int, policy: Policy
+    reference: BatchedEnv, twin: BatchedEnv, rng: np.random.Generator, steps: int, policy: Policy
 ) -> str | None:
     starting, differs = np.arange(twin.size), partial(_difference, reference, twin, {})
     for step in range(steps):
@@ -56,7 +55,8 @@ def _play_both(
             reference.reset(starting)
             twin.reset(starting)
             for row in starting.tolist():
-                twin.imitate(row, reference.envs[row])
+                own = reference.envs[row] if isinstance(reference, Adapter) else reference
+                twin.imitate(row, own)
         playing = np.flatnonzero(~reference.done)
         # The copies that were not reset are compared too: a reset must leave them alone.
         if len(starting) and (found := differs(playing, stepped=False)):
@@ -73,13 +73,18 @@ def _play_both(
 
 
 def _difference(
-    reference: Adapter, twin: BatchedEnv, sizes: dict[str, float], rows: np.ndarray, stepped: bool
+    reference: BatchedEnv,
+    twin: BatchedEnv,
+    sizes: dict[str, float],
+    rows: np.ndarray,
+    stepped: bool,
 ) -> str | None:
     expected, found = (snapshot(batch, rows, stepped=stepped) for batch in (reference, twin))
     if len(ended := rows[reference.done[rows] & twin.done[rows]]):
         wanted, given = reference.metrics(ended), twin.metrics(ended)
         # A twin need not repeat the numbers in the reference env's info, but it must the plugin's.
-        for name in [*reference.plugin_metrics(ended[0]), *given]:
+        needed = reference.plugin_metrics(ended[0]) if isinstance(reference, Adapter) else wanted
+        for name in [*needed, *given]:
             expected[f"the metric {name}"] = wanted.get(name, np.full(len(ended), np.nan))
         found |= {f"the metric {name}": np.asarray(values) for name, values in given.items()}
     return difference(expected, found, sizes)

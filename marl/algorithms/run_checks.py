@@ -22,6 +22,7 @@ from marl.envs.spaces import is_picture
 from marl.errors import UserError
 from marl.models.sharing import make_policy_spec, share
 from marl.models.spec import ModelConfig, Objective, PolicySpec
+from marl.rollouts.partners import team_of
 from marl.run_spec import RunSpec
 
 # The copies of a game that has a twin, and the fewest and the most of one that has none.
@@ -209,11 +210,18 @@ def _check_competition(run_spec: RunSpec) -> None:
     name, teams = run_spec.config.competition.name, run_spec.teams
     if name != "none":
         run_spec.game.require_teams(f"competition={name}")
-    if name != "none" and (len(teams) < 2 or (name == "psro" and len(teams) > 2)):
+    if name == "partners":
+        team_of(run_spec.game, run_spec.learners, "competition=partners")
+        if any(one.joint and len(one.agents) > 1 for one in run_spec.policy_specs.values()):
+            raise UserError(
+                "competition=partners needs agents that act alone, and these would hear their "
+                "partner's observations. Use algorithm=ippo or mappo, with model=auto or gru."
+            )
+    elif name != "none" and (len(teams) < 2 or (name == "psro" and len(teams) > 2)):
         raise UserError(
             f"competition={name} needs {'' if name == 'psro' else 'at least '}two learning teams, "
             f"and there {'is only' if len(teams) == 1 else 'are'} {', '.join(teams)}. "
-            "Use competition=none, or name the sides with env.teams."
+            "Use competition=none or partners, or name the sides with env.teams."
         )
     if (shares := sum(run_spec.config.competition.anchors.values())) > 1 + 1e-9:
         raise UserError(

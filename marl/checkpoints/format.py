@@ -29,19 +29,26 @@ class Progress:
 
 @dataclass(frozen=True)
 class Population:
-    """Past snapshots.
+    """Past snapshots, or partners.
 
     Attributes:
         snapshots: Names among the checkpoint's `members`, oldest first.
         mixture: For each learning team, the weight of each snapshot as that team.
         win_rates: For each learning team, its recent score against each snapshot.
         payoffs: PSRO's table: the first team as one snapshot, against the second as another.
+        partners, held_out: Names among the `members`: whom it trains with, and is scored with.
     """
 
     snapshots: list[str] = field(default_factory=list)
     mixture: dict[str, list[NonNegative]] = field(default_factory=dict)
     win_rates: dict[str, list[float]] = field(default_factory=dict)
     payoffs: list[list[float]] = field(default_factory=list)
+    partners: list[str] = field(default_factory=list)
+    held_out: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.snapshots, *self.partners, *self.held_out]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +97,7 @@ class Contents:
 
     Attributes:
         policies: The ones that learned.
-        members: The policies of each of the population's snapshots.
+        members: The policies of each of the population's names.
     """
 
     record: Record

@@ -105,7 +105,7 @@ def _is_a_population(manifest: Manifest) -> bool:
     teams = set(manifest.teams) if size else set()
     return (
         bool(manifest.teams)
-        and len(set(population.snapshots) & set(manifest.members)) == size
+        and len(set(population.names) & set(manifest.members)) == len(population.names)
         and set(population.mixture) == set(population.win_rates) == teams
         and len(population.payoffs) in (0, size)
         and all(len(row) == size for row in rows)

@@ -32,6 +32,7 @@ def publish(reference: str, folder: Path, trust: bool = False) -> None:
     against = references.each_text(config.get("evaluation", {}).get("against"), _name_of_run)
     config["evaluation"] = config.get("evaluation", {}) | {"against": against}
     config["evaluation"].pop("tasks", None)
+    config["competition"] = config["competition"] | {"runs": None, "held_out_runs": None}
     mixes = bool(record.population.payoffs)
     population = record.population if mixes else Population()
     record = replace(record, config=config, rivals=[], teacher=[], tasks={}, population=population)

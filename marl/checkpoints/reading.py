@@ -51,7 +51,7 @@ def read(folder: Path, trust: bool, name: str = "this run") -> Contents:
         ]
         for pools in (manifest.frozen, manifest.rivals, manifest.teacher, *manifest.tasks.values())
     )
-    snapshots = {snapshot: members[snapshot] for snapshot in manifest.population.snapshots}
+    snapshots = {snapshot: members[snapshot] for snapshot in manifest.population.names}
     tasks: dict[str, Seating] = dict(zip(manifest.tasks, named, strict=True))
     record = Record(
         **run_info(manifest), frozen=frozen, rivals=rivals, teacher=teacher, tasks=tasks

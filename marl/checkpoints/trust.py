@@ -36,6 +36,8 @@ INERT = (
     "ray",
     "extra",
 )
+# Nor are these: the partners that they named are in the checkpoint.
+INERT_KEYS = ("competition.runs", "competition.held_out_runs")
 FOR_RESUMING = ("callbacks", "loggers")
 TASK = r"evaluation\.tasks\.[^.]+\."
 # The run's own game, or a task's.
@@ -117,7 +119,7 @@ def code_in(manifest: Manifest) -> Iterator[str]:
 def named_for_playing(config: Mapping[str, Any]) -> Iterator[Setting]:
     for section, value in config.items():
         if section not in (*INERT, *FOR_RESUMING):
-            yield from _leaves(section, value)
+            yield from (one for one in _leaves(section, value) if one[0] not in INERT_KEYS)
 
 
 def named_for_resuming(config: Mapping[str, Any]) -> Iterator[Setting]:

@@ -23,6 +23,7 @@ from marl.errors import UserError, unknown
 
 LAUNCHERS = {"joblib": "joblib", "submitit_local": "submitit", "submitit_slurm": "submitit"}
 CHECKPOINT_KEYS = re.compile(r"warm_start|(teacher|players\.[^.]+|evaluation\.against)(\.who)?")
+PATTERN_KEYS = ("competition.runs", "competition.held_out_runs")
 CODE_KEYS = re.compile(
     r"env\.factory|env\.wrappers(\.wrapper)?|callbacks(\.callback)?|loggers(\.logger)?"
     rf"|algorithm\.groups\..+\.name|{CHECKPOINT_KEYS.pattern}"
@@ -139,9 +140,8 @@ def _with_absolute_paths(data: dict[str, Any], moved: bool) -> dict[str, Any]:
             return [absolute(item, key) for item in value]
         if not isinstance(value, str):
             return value
-        if moved and (
-            key == "run_dir" or (CHECKPOINT_KEYS.fullmatch(key) and Path(value).exists())
-        ):
+        is_path = key == "run_dir" or (key in PATTERN_KEYS and not value.startswith("trained:"))
+        if moved and (is_path or (CHECKPOINT_KEYS.fullmatch(key) and Path(value).exists())):
             return str(Path(value).expanduser().absolute())
         return registry.absolute(value) if CODE_KEYS.fullmatch(key) else value
 

@@ -14,7 +14,7 @@ DIVERGED = "diverged"
 # An evaluation logs the same names under its own prefix.
 _PREFIX = r"(evaluation/([^/]+/)?)?"
 _KNOWN: dict[Mode, str] = {
-    "max": r"score|(return|against)/.+|steps_per_second|competition/win_rate(/.+)?"
+    "max": r"score|(return|against|with)/.+|steps_per_second|competition/win_rate(/.+)?"
     r"|game/(team_return|win_rate|success_rate|(score|success|survivors)/[^/]+)",
     "min": r"exploitability|nash_conv|cut_short|seconds|game/distance/(agent|adversary)",
 }

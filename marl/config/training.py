@@ -17,6 +17,7 @@ from marl.config.validation import (
     Range,
     Seed,
 )
+from marl.errors import UserError
 from marl.markers import options
 
 
@@ -97,24 +98,45 @@ class Checkpointing:
 
 @dataclass(frozen=True)
 class Competition:
-    """Past snapshots as opponents. `competition=NAME` chooses the scheme."""
+    """Snapshots as opponents, or as partners. `competition=NAME` chooses the scheme."""
 
-    name: Literal["none", "self_play", "league", "psro"] = "none"
+    name: Literal["none", "self_play", "league", "psro", "partners"] = "none"
     """Set by `competition=NAME`."""
     every_env_steps: Count | None = None
     """The env steps between snapshots, or in a PSRO generation. null: twenty in the run."""
     population: Annotated[int, Range(2, 256)] = 16
-    """The most snapshots kept. The oldest goes; in a league the weakest; in PSRO the least used."""
+    """The most snapshots kept. The oldest goes; in a league the weakest; in PSRO the least used.
+
+    With `partners`: how many self-play runs are trained as its population.
+    """
     latest: Fraction = 0.5
     """The share of episodes in which the learners play each other. PSRO has none."""
     priority: NonNegative = 0.0
     """A snapshot is met in proportion to the chance of losing to it, to this power."""
     anchors: dict[str, Fraction] = field(default_factory=dict)
-    """{OPPONENT: SHARE} of all episodes go to scripted opponents. `latest` splits the rest."""
+    """{OPPONENT: SHARE} of all episodes go to scripted players. `latest` splits the rest."""
     episodes: Episodes = 512
     """The episodes that estimate each entry of PSRO's payoff table."""
     restart: bool = False
     """Start each generation from new weights."""
+    runs: str | list[str] | None = None
+    """Existing runs or checkpoints, or patterns, as the population of `partners`."""
+    held_out: Annotated[int, Range(0, 256)] = 0
+    """How many more self-play runs `partners` trains, and meets only in evaluation."""
+    held_out_runs: str | list[str] | None = None
+    """Existing runs or checkpoints, or patterns, in place of those."""
+    partner: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Changes to `stop`, `algorithm` and `model` for the self-play runs: {stop:{env_steps:1e6}}."""
+
+    def __post_init__(self) -> None:
+        if (self.runs or self.held_out_runs) and self.name != "partners":
+            raise UserError("Runs are named as partners, but not met. Add competition=partners.")
+        for section, changes in self.partner.items():
+            if section not in ("stop", "algorithm", "model") or "name" in changes:
+                raise UserError(
+                    "competition.partner changes only keys under stop, algorithm and model, and no "
+                    "name. For other partners, train them first and give competition.runs."
+                )
 
 
 @dataclass(frozen=True)
@@ -143,7 +165,7 @@ class TrainConfig:
     model: dict[str, Any]
     """The model's `name`, beside its own settings."""
     competition: Competition = field(default_factory=Competition)
-    """Past snapshots as opponents."""
+    """Snapshots as opponents, or as partners."""
     sharing: Literal["group", "all", "none"] | dict[str, str] = "group"
     """Who shares a policy: group, all, none, or {SEAT: POLICY}."""
     players: dict[str, Any] = field(default_factory=dict)

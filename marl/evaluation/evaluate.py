@@ -13,6 +13,7 @@ from marl.envs.game import Game
 from marl.errors import UserError
 from marl.evaluation import recording, video
 from marl.evaluation.match import arrange
+from marl.evaluation.partners import partner_matches, play_with_partners
 from marl.evaluation.replay.page import page
 from marl.evaluation.settings import EvaluateSettings, Watcher, unwatched
 from marl.evaluation.summary import summarise
@@ -36,6 +37,7 @@ def evaluate(settings: EvaluateSettings, watch: Watcher = unwatched) -> dict[str
     match = arrange(loader, settings.checkpoint, settings.env, settings.players)
     game, count = match.game, settings.episodes or match.game.plugin.episodes
     request = EvaluationRequest(match.seating, count, settings.seed, settings.max_episode_steps)
+    partnered = partner_matches(settings, loader, match)
     steps = recording.Recording(game.spec, count)
     episodes = _play(game, request, settings, steps if record_path else None, watch)
     result: dict[str, Any] = {
@@ -45,6 +47,7 @@ def evaluate(settings: EvaluateSettings, watch: Watcher = unwatched) -> dict[str
         "played": manners(match.seating),
     }
     result |= summarise(game, episodes) | {"files": (written := dict[str, str]())}
+    result |= play_with_partners(game, partnered, request, settings, watch)
 
     def write(key: str, path: Path | None, save: Callable[[Path], None]) -> None:
         if path is not None:

@@ -4,9 +4,11 @@ from contextlib import closing
 from dataclasses import replace
 
 from marl.checkpoints.checkpoint import Checkpoint
+from marl.checkpoints.partners import held_out
 from marl.players.manner import manner
 from marl.players.seating import Scripted, Seating, players_of, seated, without
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest, StepWatcher
+from marl.rollouts.partners import with_partners
 from marl.rollouts.score import score_of, scored_matches
 
 
@@ -16,6 +18,8 @@ def score(
     """`request` has no seating: it says how each match is played."""
     record, spec = checkpoint.contents.record, checkpoint.game.spec
     matches = scored_matches(spec, _learners(checkpoint), record.frozen, record.rivals)
+    if partners := held_out(checkpoint.contents, _is_greedy(checkpoint)):
+        matches = with_partners(matches[0], record.teams[matches[0].side], partners)
     with closing(EpisodeRunner(checkpoint.game, reference=False)) as runner:
         runner.watch = watch
         played = [(one, runner.play(replace(request, seating=one.seating))) for one in matches]
@@ -41,6 +45,8 @@ def conditions(checkpoint: Checkpoint) -> dict[str, str]:
         for agent, player in players_of(seating):
             name = player.key if isinstance(player, Scripted) else f"{named} ({manner([player])})"
             met["with " if agent in partners or not sides else ""].append(name)
+    if count := len(record.population.held_out):
+        met["with "].append(f"{count} held-out partners")
     words = [word + " or ".join(dict.fromkeys(keys)) for word, keys in met.items() if keys]
     return {
         "played": manner(player for _, player in players_of(learners)),
@@ -48,6 +54,10 @@ def conditions(checkpoint: Checkpoint) -> dict[str, str]:
     }
 
 
+def _is_greedy(checkpoint: Checkpoint) -> bool:
+    return bool(checkpoint.config["evaluation"].get("greedy"))
+
+
 def _learners(checkpoint: Checkpoint) -> Seating:
-    greedy = bool(checkpoint.config["evaluation"].get("greedy"))
+    greedy = _is_greedy(checkpoint)
     return [checkpoint.pool(agents, greedy) for agents in checkpoint.contents.record.teams.values()]

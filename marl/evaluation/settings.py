@@ -75,6 +75,11 @@ class EvaluateSettings(Playing):
     """An .npz file for every step of the episodes."""
     replay: str | None = None
     """An .html file that shows what each agent saw and thought, in the best and worst episodes."""
+    partners: str | list[str] | None = None
+    """Runs, checkpoints or patterns that the checkpoint also plays with, from each of its seats.
+
+    null: its run's held-out partners, unless `players` or `env` is given. []: none.
+    """
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def measured_by(run: Run, metric: str, trust: bool) -> Run:
 def of_run(run: Run, metric: str, trust: bool) -> Conditions:
     """In words, under the keys `played` and `against`."""
     if not metric.startswith("evaluation/"):
-        snapshots = run.config.get("competition.name", "none") != "none"
+        kinds = {"none": "", "partners": "a population of partners"}
+        snapshots = kinds.get(run.config.get("competition.name", "none"), "past snapshots")
         return {"played": "exploring, in training", "against": _table(run, snapshots)}
     if metric.endswith(("/exploitability", "/nash_conv")):
         return {"played": played(run), "against": "a best response"}
@@ -39,7 +40,7 @@ def of_run(run: Run, metric: str, trust: bool) -> Conditions:
         share = run.last(f"evaluation/{task}/greedy")
         against = f"the task {task}: {_words(run, SCORED_ON)}".removesuffix(": ")
         return {"played": MANNERS.get(share, "greedy and sampled"), "against": against}
-    if metric != SCORE and not metric.startswith("evaluation/against/"):
+    if metric != SCORE and not metric.startswith(("evaluation/against/", "evaluation/with/")):
         return {"played": played(run), "against": _table(run)}
     with contextlib.suppress(UserError):
         return dict(scoring.conditions(load(run.path, trust)))
@@ -63,9 +64,9 @@ def played(run: Run) -> str:
     return MANNERS.get(share, "greedy and sampled")
 
 
-def _table(run: Run, snapshots: bool = False) -> str:
+def _table(run: Run, snapshots: str = "") -> str:
     """Who else is at the table when the learners play together."""
-    others = [_words(run, "players"), "past snapshots" * snapshots]
+    others = [_words(run, "players"), snapshots]
     return f"with {' and '.join(filter(None, others)) or 'itself'}" if run.config else UNKNOWN
 
 

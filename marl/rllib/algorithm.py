@@ -49,6 +49,7 @@ class MarlAlgorithm(Algorithm):
         module_ids: RLlib's name for each policy.
         opponents: Who is seated from the next episodes on, besides the frozen players.
         evaluated: Whom to evaluate in the learning seats. None is the latest weights.
+        partners: Whom evaluation seats beside the learner, for the score.
         env_calls: The arguments of the last `call_envs` of each method, in their order.
         last_evaluated: Who played the last evaluation, which may have begun iterations ago.
         needs_ray: Ray has to run even if no part is remote.
@@ -72,6 +73,7 @@ class MarlAlgorithm(Algorithm):
         self._progress: float | None = None
         self.opponents: Seating = ()
         self.evaluated: Seating | None = None
+        self.partners: list[Trained] = []
         self.last_evaluated: Seating = ()
         self.env_calls: dict[str, tuple[Any, Any]] = {}
         self._started: tuple[Evaluation, int] | None = None
@@ -305,7 +307,7 @@ class MarlAlgorithm(Algorithm):
         config, group = self.config, self.eval_env_runner_group
         if config.evaluation_duration_unit != "episodes" or config.evaluation_duration == "auto":
             raise UserError("marl evaluates whole episodes. Give evaluation_duration as a count.")
-        return Evaluation(config, self._learners(), self._episode_runners, group)
+        return Evaluation(config, self._learners(), self._episode_runners, group, self.partners)
 
     def _call_back(self, event: str, **kwargs: Any) -> None:
         functions = getattr(self.config, f"callbacks_{event}")

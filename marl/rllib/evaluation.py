@@ -1,6 +1,6 @@
 """A run's evaluation on the reference env: in this process, or on RLlib's evaluation runners."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from marl.players.manner import made_greedy, manners
 from marl.players.seating import Seating
+from marl.players.trained import Trained
 from marl.rllib.remote_episode_runner import SharedPlay
 from marl.rllib.results import Metrics, env_runner_results, episode_metrics
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
 from marl.rollouts.episodes import CUT_SHORT, Episodes
+from marl.rollouts.partners import with_partners
 from marl.rollouts.score import score_of, scored_matches
 from marl.rollouts.tasks import Lineup, Task
 from marl.run_spec import RunSpec
@@ -24,22 +26,27 @@ def runners_for(run_spec: RunSpec) -> dict[Task, EpisodeRunner]:
 
 
 class Matches:
-    """Some learners on one task: together, and each team against the fixed rivals.
+    """Some learners on one task: together, and each team against the fixed rivals or with partners.
 
     Attributes:
         requests: The first has the learners with each other and the frozen players.
     """
 
-    def __init__(self, config: Any, task: Task, learners: Seating) -> None:
+    def __init__(
+        self, config: Any, task: Task, learners: Seating, partners: Sequence[Trained] = ()
+    ) -> None:
         self._task, settings, players = task, task.settings, config.players
         learners = made_greedy(learners) if settings.greedy else learners
         named = players.tasks.get(task.name, ())
         seats = task.lineup(Lineup(learners, players.frozen, players.rivals), named)
         self._manners = list(manners(seats.learners).values())
         self._matches = scored_matches(task.game.spec, seats.learners, seats.frozen, seats.rivals)
+        self._relation = "with" if partners else "against"
+        if partners:
+            self._matches = with_partners(self._matches[0], config.run_spec.learners, partners)
         # With nobody else to meet, the one match is that of the learners together.
         seatings: list[Seating] = [[*seats.frozen, *seats.learners]]
-        seatings += [match.seating for match in self._matches if seats.rivals]
+        seatings += [match.seating for match in self._matches if seats.rivals or partners]
         assert settings.seed is not None
         episodes, cap = settings.episodes or config.evaluation_duration, settings.max_episode_steps
         self.requests = [EvaluationRequest(one, episodes, settings.seed, cap) for one in seatings]
@@ -51,7 +58,7 @@ class Matches:
         scored = list(zip(self._matches, against or [together] * len(self._matches), strict=True))
         metrics = episode_metrics(spec, together)
         for match, episodes in scored if against else ():
-            metrics[f"against/{match.side}"] = match.mean_return(spec, episodes)
+            metrics[f"{self._relation}/{match.side}"] = match.mean_return(spec, episodes)
         metrics["greedy"] = self._manners.count("greedy") / len(self._manners)
         metrics[CUT_SHORT] = float(
             np.mean([one.metrics[CUT_SHORT] for one in (together, *against)])
@@ -68,10 +75,17 @@ class Evaluation:
     """
 
     def __init__(
-        self, config: Any, learners: Seating, runners: Mapping[Task, EpisodeRunner], group: Any
+        self,
+        config: Any,
+        learners: Seating,
+        runners: Mapping[Task, EpisodeRunner],
+        group: Any,
+        partners: Sequence[Trained],
     ) -> None:
         self._run_spec: RunSpec = config.run_spec
-        self._each = [Matches(config, task, learners) for task in runners]
+        self._each = [
+            Matches(config, task, learners, () if task.name else partners) for task in runners
+        ]
         self.together = self._each[0].requests[0].seating
         work = [
             (runner, request, runner.rounds(request))

@@ -105,7 +105,7 @@ class Sampler:
             buffer.act(self._rng)
         self._teams.before_step(env)
         ended, episodes = self.stepper.step()
-        rewards = self._teams.credit(env)
+        rewards = self._teams.credit(env, self.stepper.learning)
         readers = self._readers if env.truncated.any() else {}
         states = {source: global_state(env, spec) for source, spec in readers.items()}
         for name, buffer in self._buffers.items():

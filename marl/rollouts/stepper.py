@@ -5,6 +5,7 @@ import numpy as np
 from marl.envs.batched import BatchedEnv
 from marl.envs.opponent import Opponent, Seat, Turn
 from marl.errors import UserError
+from marl.players.crowd import CrowdMember, CrowdPlayer
 from marl.players.decisions import states_of
 from marl.players.seating import Assignment, PlayerSpec, Scripted, Seating
 from marl.players.table import Table
@@ -168,6 +169,8 @@ class GameStepper:
                 player.join(self._table, self._players[place][1])
         player, playing = self._players[place]
         playing[rows], self.learning[rows, place[0]] = True, False
+        if isinstance(player, CrowdPlayer) and isinstance(player_spec, CrowdMember):
+            player.chosen[rows] = player_spec.index
         player.reset(rows)
 
     def _dismiss_retired(self) -> None:

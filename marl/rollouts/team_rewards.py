@@ -70,8 +70,11 @@ class TeamRewards:
                 decay = one.gamma ** (moving / alive.clip(min=1))[:, None]
                 discounts[:, one.learners] *= np.where(self._left[:, one.learners], decay, 1)
 
-    def credit(self, env: BatchedEnv) -> np.ndarray:
-        """[B, A]: what the agents learn from in the step that was just played."""
+    def credit(self, env: BatchedEnv, learning: np.ndarray | bool = True) -> np.ndarray:
+        """[B, A]: what the agents learn from in the step that was just played.
+
+        `learning` [B, A] is false where another player has a learner's seat for this episode.
+        """
         self._require_rule(env)
         self._require_takers(env)
         if not self._sharing:
@@ -85,7 +88,7 @@ class TeamRewards:
             self._require_no_cut(env, self._left)
             self._left = self._left & ~env.done[:, None]
         elif env.terminated.any():
-            self._require_heirs(env)
+            self._require_heirs(env, learning)
         return credited * self._discounts
 
     def abandon(self, rows: np.ndarray) -> None:
@@ -118,11 +121,12 @@ class TeamRewards:
             step.away[:, self._frozen] = False
             refuse_late_pay(env.spec, step, [one.team for one in self._sharing], self._faults)
 
-    def _require_heirs(self, env: BatchedEnv) -> None:
+    def _require_heirs(self, env: BatchedEnv, learning: np.ndarray | bool) -> None:
         in_play = env.alive & ~env.done[:, None] | env.truncated & ~env.terminated
+        left, heirs = env.terminated & learning, in_play & learning
         for one in self._sharing:
-            orphans = env.terminated[:, one.learners] & in_play[:, one.team].any(1, keepdims=True)
-            orphans &= ~in_play[:, one.learners].any(1, keepdims=True)
+            orphans = left[:, one.learners] & in_play[:, one.team].any(1, keepdims=True)
+            orphans &= ~heirs[:, one.learners].any(1, keepdims=True)
             if orphans.any():
                 raise DeadEnd(
                     f"{_first(env, one, orphans)} has left, and nothing can estimate what its team "

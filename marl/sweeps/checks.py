@@ -18,7 +18,7 @@ from marl.sweeps.state import SweepState
 
 MAX_RUNS = 10_000
 # The names under these are known only once a run logs them.
-OPEN_METRICS = ("learner/", "competition/", "game/", "evaluation/game/")
+OPEN_METRICS = ("learner/", "competition/", "game/", "evaluation/game/", "evaluation/with/")
 
 
 def check_size(space: Space, options: SweepOptions) -> None:

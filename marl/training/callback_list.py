@@ -21,6 +21,7 @@ from marl.training.callbacks.checkpoint import CheckpointCallback
 from marl.training.callbacks.evaluation import EvaluationCallback
 from marl.training.callbacks.league import LeagueCallback
 from marl.training.callbacks.learning_check import LearningCheckCallback
+from marl.training.callbacks.partners import PartnersCallback
 from marl.training.callbacks.progress import ProgressCallback
 from marl.training.loggers.guard import Guard
 from marl.training.loggers.jsonl import JSONLinesLogger
@@ -49,9 +50,10 @@ class CallbackList:
         self._started = _Started(self._own)
         self._env_calls: dict[str, Any] = {}
         self.shows_progress = progress
+        schemes: dict[str, list[Callback]] = {"none": [], "partners": [PartnersCallback()]}
         self.all: list[Callback] = [
             LearningCheckCallback(),
-            *([LeagueCallback()] if config.competition.name != "none" else []),
+            *schemes.get(config.competition.name, [LeagueCallback()]),
             EvaluationCallback(),
             *own,
             self._started,

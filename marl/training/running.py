@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from marl.training.callback_list import CallbackList
 from marl.training.evaluation_plan import as_settled
 from marl.training.loop import first_columns
 from marl.training.new_run import new_run, with_teacher
+from marl.training.partners import has_partner_runs, with_named_partners
 from marl.training.resumed_config import CHANGEABLE, ResumedConfig, is_changeable
 from marl.training.session import last_values, saved_steps, session
 from marl.training.stop_condition import completed
@@ -56,15 +58,18 @@ def train(
     _require_an_end(config)
     chosen = CallbackList(config, callbacks, progress)
     run_spec, start = new_run(config, Game(config.env), frozen, chosen.all)
+    start = with_named_partners(run_spec, start)
     check_before_training(run_spec.game, run_spec.shares_rewards)
     names = config.env.name or "custom", run_spec.sampling.name.rpartition(":")[2]
     path = given or run_folder.new_folder(re.sub(r"\W+", "_", "_".join(names)))
     with session(path) as train_from:
         run_folder.require_unused(path)
+        partner = partial(_train_partner, start.record.frozen, progress)
         try:
-            train_from(run_spec, start, {}, chosen, _unevaluated(config, Progress(), {}))
+            train_from(run_spec, start, {}, chosen, _unevaluated(config, Progress(), {}), partner)
         except Exception:
-            if not (saved_steps(path) or last_values(path).get("env_steps")):
+            learned = saved_steps(path) or last_values(path).get("env_steps")
+            if not (learned or has_partner_runs(path)):
                 run_folder.discard(path)
             raise
     return _result(path)
@@ -105,7 +110,8 @@ def resume(
             chosen = CallbackList(config, callbacks, progress)
             replaced = "callbacks" in changes or "callbacks" in resumed.edits
             chosen.restore(users, saved.config.get("callbacks", []), replaced, forget)
-            train_from(run_spec, saved.contents, state, chosen, unevaluated)
+            partner = partial(_train_partner, saved.frozen, progress)
+            train_from(run_spec, saved.contents, state, chosen, unevaluated, partner)
     return _result(path)
 
 
@@ -138,6 +144,16 @@ def train_or_resume(
     changes = {name: value for name, value in asdict(config).items() if name in CHANGEABLE}
     changes["trust"] = config.trust
     return resume(path, changes, callbacks, progress=progress)
+
+
+def _train_partner(frozen: Seating, progress: bool, config: TrainConfig, which: str) -> None:
+    """Make a partner's run, or finish it."""
+    if progress:
+        print(f"Partner {which}", flush=True)
+    if finding.checkpoints_of(Path(str(config.run_dir))):
+        train_or_resume(config, progress=progress)
+    else:
+        train(config, frozen=frozen, progress=progress)
 
 
 def _locate(path: Path | None, checkpoint: str | Path | None) -> tuple[Path, Path | None]:

@@ -22,6 +22,7 @@ from marl.training.callback_list import CallbackList
 from marl.training.interruption import stop_requests
 from marl.training.last_good import LastGood
 from marl.training.loop import Loop
+from marl.training.partners import PartnerTrainer, has_partner_runs, with_trained_partners
 from marl.training.watchdog import Watchdog
 
 
@@ -33,6 +34,7 @@ def _train(
     state: Mapping[str, Arrays],
     callbacks: CallbackList,
     unevaluated: Metrics | None,
+    train_partner: PartnerTrainer,
 ) -> None:
     """Go on from `start`. A new run first saves it, as its step 0.
 
@@ -45,6 +47,7 @@ def _train(
         with watchdog.saving:
             writing.write(path / finding.CHECKPOINTS / finding.folder_name(0), start, {})
             run_folder.write_config(path, record.config)
+    start = with_trained_partners(path, run_spec, start, train_partner, watchdog.request)
     if callbacks.shows_progress:
         names = run_spec.sampling.name, run_spec.game.name
         print(f"Training {names[0]} on {names[1]} in {path}", flush=True)
@@ -96,7 +99,10 @@ def session(path: Path) -> Iterator[Callable[..., None]]:
     def farewell() -> str:
         if not finding.checkpoints_of(path):
             return "Stopped before the run began."
-        return f"Stopped and saved at {saved_steps(path):,} env steps. {_how_to_go_on(path)}"
+        at = f"at {saved_steps(path):,} env steps"
+        if has_partner_runs(path) and not saved_steps(path):
+            at = "while its partners were training"
+        return f"Stopped and saved {at}. {_how_to_go_on(path)}"
 
     # A scheduler may requeue the job as the signals are given back, so the lock is free by then.
     with (

@@ -20,12 +20,17 @@ ADDED_TO_CONFIG: Stored = {
         "declared_types": False,
     },
     "evaluation": {"greedy": False, "tasks": {}},
+    "competition": {"runs": None, "held_out": 0, "held_out_runs": None, "partner": {}},
     "checkpoints": {"mode": None},
     "resources": {"learner_timeout_seconds": 60.0},
     "variables": {},
 }
 # It began before some faults of a game were refused, and goes on despite them.
-ADDED_TO_MANIFEST: Stored = {"tolerant": True, "tasks": {}}
+ADDED_TO_MANIFEST: Stored = {
+    "tolerant": True,
+    "tasks": {},
+    "population": {"partners": [], "held_out": []},
+}
 ADDED_TO_POLICY: Stored = {
     "layer_norm": False,
     "identities": [],
@@ -61,7 +66,7 @@ def upgrade_config(config: Stored) -> None:
         replays = own.get("name") in ("iql", "vdn", "qmix", "maddpg", "masac")
         if replays and "reward_scale" not in algorithm:
             own.setdefault("reward_scale", 1.0)
-    if "double_q" in algorithm:
+    if algorithm.keys() >= {"double_q", "epsilon_start", "n_step", "tau", "reward_scale"}:
         algorithm.setdefault("td_lambda", 0.0)
     for own in (algorithm, *algorithm.get("groups", {}).values()):
         if "mixer_width" in own or own.get("name") == "qmix":

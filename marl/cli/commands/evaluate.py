@@ -41,6 +41,15 @@ def show(result: dict[str, Any]) -> None:
         for name, one in (result["metrics"] | {"episode length": length}).items()
     ]
     print_table(("metric", "mean", "episodes"), means)
+    if "partners" in result:
+        print(
+            f"\nThe team's return with these partners: {with_interval(result['with_partners'])}\n"
+        )
+        seats = [f"as {seat}" for seat in next(iter(result["partners"].values()))]
+        table = [
+            (name, *map(with_interval, own.values())) for name, own in result["partners"].items()
+        ]
+        print_table(("partner", *seats), table)
     for kind, path in result["files"].items():
         print(f"\nThe {kind} is {path}")
     # The numbers are shown and saved before a file that could not be made is reported.

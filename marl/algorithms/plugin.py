@@ -42,7 +42,7 @@ class AlgorithmPlugin:
         needs_state: Rollouts hold the global state. A central critic needs it.
         shares: False gives each agent a policy of its own, and "team" each team.
         reward: What an agent learns from under `env.reward=own`: its "own" reward, or its "team"'s
-            mean, for which the teams must be known. "team_if_known" otherwise takes each alone.
+            mean, for which the teams must be known.
         joint: It trains on whole steps, as a model needs in which agents talk.
         interchangeable: Its agents take roles without being told who they are, so
             `model.agent_id=auto` does not tell them.

@@ -67,7 +67,9 @@ def make_run_spec(
     team_rewarded = frozenset(
         name
         for name, section in sections.items()
-        if config.env.reward != "own" or load_algorithm(section["name"]).reward != "own"
+        if config.env.reward != "own"
+        or load_algorithm(section["name"]).reward != "own"
+        or section.get("team_reward")
     )
     run_spec = RunSpec(config, game, chosen, policy_specs, sections, team_rewarded)
     run_spec = replace(run_spec, takes_turns=_takes_turns(run_spec))

@@ -13,8 +13,7 @@ from marl.envs.teams import RULES, follows, how_to_set, listed
 from marl.errors import DeadEnd
 
 # What an algorithm learns from, if `env.reward` is "own": each agent's reward, or its team's mean.
-# Where the teams are not known, "team" is refused, and "team_if_known" takes each agent alone.
-Reward = Literal["own", "team", "team_if_known"]
+Reward = Literal["own", "team"]
 
 
 @dataclass(frozen=True)

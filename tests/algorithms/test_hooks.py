@@ -154,7 +154,7 @@ def test_one_group_has_another_learning_rate():
         ("algorithm.groups.agent.lrr=1", "algorithm.groups.agent.lr'"),
         ("algorithm.groups.agent.num_envs=1", "same games"),
         ("algorithm.groups.agent_0.lr=1", "in two ways"),
-        ("algorithm.groups.agent.name=maddpg", "continuous actions"),
+        ("algorithm.groups.agent.name=rllib_ppo", "RLlib's own"),
     ],
 )
 def test_a_groups_bad_settings_are_refused(refused, word, cause):

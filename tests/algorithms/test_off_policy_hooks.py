@@ -54,7 +54,7 @@ def test_a_new_term_with_its_setting_moves_the_values_to_its_own_optimum():
 
 def test_a_term_on_the_actions_is_minimised():
     """Aim pays for actions whose squares add up to 0.75."""
-    metrics = trained("lazy", "Aim", "env.teams={us:[a_0,b_0]}").metrics
+    metrics = trained("lazy", "Aim", "env.teams={us:[a_0,b_0]}", "env.reward=team_mean").metrics
     assert 0 < metrics["learner/us/effort"] < 10 * 0.02
 
 

@@ -55,6 +55,7 @@ def test_continuous_teammates_learn_their_dials(algorithm):
     words = [
         f"algorithm={algorithm}",
         "env.teams={us:[a_0,b_0]}",
+        "env.reward=team_mean",
         "algorithm.critic_hidden=[64,64]",
     ]
     assert learned("off_policy_games:Aim", 3000, *words)["a_0"] > 0.8
@@ -106,14 +107,14 @@ def test_a_critic_can_attend_over_the_agents():
     words = ["env=simple_adversary", CONTINUOUS, "algorithm=maddpg", "model=attention"]
     with started(*words, "algorithm.updates=2") as (algo, learner, _):
         algo.train()
-        assert learner.critics["agent"][0].encoder.whose.abs().sum() > 0
+        assert learner.critics["agent_0"][0].encoder.whose.abs().sum() > 0
 
 
 @pytest.mark.parametrize(
     ("words", "says"),
     [
         (["algorithm=qmix", CONTINUOUS], ["continuous actions", "maddpg, mappo, masac"]),
-        (["algorithm=masac"], ["has discrete ones", "qmix"]),
+        (["algorithm=masac", "env=tictactoe"], ["turn-based", "iql"]),
         (["algorithm=vdn", "env=tictactoe"], ["turn-based", "iql"]),
         (["algorithm=iql", "env=null", "env.factory=tiny_games:EverySpace"], ["2 parts", "ippo"]),
         (["algorithm=iql", "env=rps", "competition=league"], ["competition=league", "ippo"]),

@@ -1,18 +1,20 @@
 """Each loss over a whole buffer, against one worked out step by step from the game's own diary."""
 
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from in_process import sampler_for
 from off_policy_games import Comings, started
-from torch.distributions import Normal, TanhTransform, TransformedDistribution
+from torch.distributions import Categorical, Normal, TanhTransform, TransformedDistribution
 
 from marl.algorithms.replay.losses import move_weights
 
 TEAMS = {"us": ["a_0", "a_1", "b_0"], "them": ["c_0"]}
 GAMMA, NOISE, ROLLOUT = 0.9, 0.3, 10
+DIALS, POOLED = "env.kwargs.continuous=true", "env.reward=team_mean"
 RECURRENT = ("model.previous=true", "model.memory=8", "algorithm.sequence_length=3")
 
 
@@ -27,6 +29,9 @@ class Unlucky:
 
     def standard_normal(self, shape, dtype):
         return np.full(shape, NOISE, dtype)
+
+    # So each Gumbel draw is the likeliest action.
+    standard_exponential = standard_normal
 
 
 @contextmanager
@@ -190,21 +195,33 @@ def test_the_q_losses(words):
     assert any(step["time"] and step["clock"] % ROLLOUT == 0 for step in Comings.diary)
 
 
+def is_discrete(learner):
+    return not learner.run_spec.config.env.kwargs.get("continuous")
+
+
 def decide(learner, agent, life, next_step):
     """An action, and its cost."""
-    if learner.run_spec.sampling.name == "maddpg":
-        raw = outputs(learner.targets if next_step else learner.policies, agent, life)
-        return raw.tanh(), 0 if next_step else 0.1 * float(raw.square().mean())
-    mean, log_std = outputs(learner.policies, agent, life).double().chunk(2)
+    soft, discrete = learner.run_spec.sampling.name == "masac", is_discrete(learner)
+    raw = outputs(learner.targets if next_step and not soft else learner.policies, agent, life)
+    legal = np.flatnonzero(life[-1]["legal"])
+    action = max(legal, key=lambda one: raw[one]) if discrete else raw.tanh()
+    if not soft:
+        return action, 0 if next_step else 0.1 * float(raw.square().mean())
+    temperature = learner.log_temperatures["abc".index(agent[0])].exp()
+    if discrete:
+        return action, -float(temperature * Categorical(logits=raw[legal]).entropy())
+    mean, log_std = raw.double().chunk(2)
     spread = log_std.clamp(-5, 2).exp()
     squashed = TransformedDistribution(Normal(mean, spread), TanhTransform())
     action = (mean + NOISE * spread).tanh()
-    temperature = learner.log_temperatures["abc".index(agent[0])].exp()
     return action.float(), float(temperature * squashed.log_prob(action).sum())
 
 
-def judge(critics, state, actions):
+def judge(critics, state, actions, discrete):
     sizes = {"a_0": 3, "a_1": 3, "b_0": 2, "c_0": 2}
+    if discrete:
+        sizes = {agent: size + 1 for agent, size in sizes.items()}
+        actions = {agent: torch.eye(sizes[agent])[int(one)] for agent, one in actions.items()}
     parts = [torch.as_tensor(actions.get(agent, torch.zeros(n))) for agent, n in sizes.items()]
     joint = torch.cat([*parts, torch.tensor([float(agent in actions) for agent in sizes])])
     return np.array([float(critic(normalized(state)[None], joint[None])) for critic in critics])
@@ -213,17 +230,20 @@ def judge(critics, state, actions):
 @pytest.mark.parametrize(
     "words",
     [
+        ("algorithm=maddpg", "algorithm.saturation_penalty=0.1", DIALS, POOLED),
         ("algorithm=maddpg", "algorithm.saturation_penalty=0.1"),
-        ("algorithm=masac", "algorithm.temperature=0.5"),
-        ("algorithm=masac", "model=gru", *RECURRENT),
+        ("algorithm=masac", "algorithm.temperature=0.5", DIALS),
+        ("algorithm=masac", "algorithm.temperature=0.5", POOLED),
+        ("algorithm=masac", "model=gru", *RECURRENT, DIALS, POOLED),
     ],
     ids=" ".join,
 )
 def test_the_actor_critic_losses(words):
-    with after_play("env.kwargs.continuous=true", *words) as (learner, batches):
-        batch = batches["all"]
+    with after_play(*words) as (learner, batches):
+        batch, value_of = batches["all"], partial(judge, discrete=is_discrete(learner))
+        teams = TEAMS if POOLED in words else {a: [a] for team in TEAMS.values() for a in team}
         found = zip(learner.evaluate_critics(batch), learner.evaluate_actors(batch), strict=True)
-        for (team, agents), (judged, chosen) in zip(TEAMS.items(), found, strict=True):
+        for (team, agents), (judged, chosen) in zip(teams.items(), found, strict=True):
             present = batch.present * learner.members[team]
             critic = mean(learner.critic_loss(batch, judged)["value_loss"], present)
             actor = mean(learner.actor_loss(batch, chosen)["policy_loss"], present)
@@ -236,13 +256,15 @@ def test_the_actor_critic_losses(words):
                 if left := set(agents) & set(step["after"]):
                     then = {a: decide(learner, a, life, True) for a, life in step["after"].items()}
                     actions = {agent: action for agent, (action, _) in then.items()}
-                    value = judge(learner.target_critics[team], step["next_state"], actions).min()
+                    value = value_of(
+                        learner.target_critics[team], step["next_state"], actions
+                    ).min()
                     target += GAMMA * (value - sum(then[a][1] for a in left) / len(agents))
-                values = judge(learner.critics[team], step["state"], step["actions"])
+                values = value_of(learner.critics[team], step["state"], step["actions"])
                 critic_losses.append(np.square(values - target).sum())
                 anew = {a: decide(learner, a, step["before"][a], False) for a in movers}
                 actions = step["actions"] | {agent: action for agent, (action, _) in anew.items()}
-                value = judge(learner.critics[team], step["state"], actions).min()
+                value = value_of(learner.critics[team], step["state"], actions).min()
                 actor_losses.append(sum(cost for _, cost in anew.values()) / len(agents) - value)
             assert critic == pytest.approx(np.mean(critic_losses), rel=1e-4)
             assert actor == pytest.approx(np.mean(actor_losses), rel=1e-4, abs=1e-5)

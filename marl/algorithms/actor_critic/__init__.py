@@ -1,1 +1,1 @@
-"""Continuous control from replay: `maddpg` and `masac`."""
+"""Actors with central critics, from replay: `maddpg` and `masac`."""

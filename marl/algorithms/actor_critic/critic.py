@@ -1,4 +1,4 @@
-"""A team's value of everyone's actions in a state."""
+"""An agent's or a team's value of everyone's actions in a state."""
 
 from collections.abc import Sequence
 
@@ -27,17 +27,24 @@ class Critic(nn.Module):
         self.head = orthogonal(nn.Linear(self.body.size, 1), gain=0.1)
 
     def forward(self, state: Tensor, actions: Tensor) -> Tensor:
-        """[N] from states [N, ...] and joint actions [N, action_size]."""
+        """[N] from states [N, ...] and joint actions [N, action_size], with choices one-hot."""
         seen = self.encoder(actions, state) if self._attends else self.encoder(state)
         return self.head(self.body(torch.cat([seen, actions], dim=1))).squeeze(1)
 
 
+def critic_teams(run_spec: RunSpec) -> dict[str, tuple[str, ...]]:
+    """Who have one value. An agent that learns from its own reward is a team of one."""
+    if run_spec.shares_rewards:
+        return run_spec.teams
+    return {agent: (agent,) for agent in run_spec.learners}
+
+
 def critics_for(run_spec: RunSpec, count: int) -> dict[str, nn.ModuleList]:
-    """`count` for each team. They see each learning agent's action, and whether it is there."""
+    """`count` for each of those. They see each learning agent's action, and whether it is there."""
     specs = list(run_spec.policy_specs.values())
-    size = sum(len(one.agents) * (one.action_size + 1) for one in specs)
+    size = sum(len(one.agents) * (one.action_width + 1) for one in specs)
     hidden = run_spec.settings.critic_hidden
     return {
         team: nn.ModuleList(Critic(specs[0], size, hidden) for _ in range(count))
-        for team in run_spec.teams
+        for team in critic_teams(run_spec)
     }

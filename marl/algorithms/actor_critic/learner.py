@@ -1,4 +1,4 @@
-"""Actors that climb their team's central critic. MADDPG and MASAC differ in how they choose."""
+"""Actors that climb a central critic. MADDPG and MASAC differ in how they choose."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from marl.algorithms.actor_critic.critic import critics_for
+from marl.algorithms.actor_critic.critic import critic_teams, critics_for
+from marl.algorithms.actor_critic.gumbel import one_hot
 from marl.algorithms.actor_critic.settings import ActorCriticSettings
 from marl.algorithms.replay.batch import ReplayBatch
 from marl.algorithms.replay.group import everyone
@@ -16,7 +17,7 @@ from marl.algorithms.replay.learner import ReplayLearner, mean_terms
 from marl.algorithms.replay.losses import move_weights, td_loss, td_target, team_mean
 
 EVERYONE = "all"
-# One policy's actions [K, action_size], and what each costs on top of its value [K].
+# One policy's actions [K, action_width], and what each costs on top of its value [K].
 Choice = tuple[Tensor, Tensor]
 
 
@@ -34,7 +35,8 @@ class TeamChoice:
     """What a team would now do at a batch's N moves.
 
     Attributes:
-        actions: [N, the numbers of all its agents' actions], in [-1, 1] and 0 for the absent.
+        actions: [N, the numbers of all its agents' actions], one-hot or in [-1, 1], and 0 for the
+            absent.
         value: [N], by its critics.
         cost: [N], MADDPG's saturation penalty or MASAC's entropy term.
     """
@@ -48,7 +50,8 @@ class TeamChoice:
 class ActorCriticLearner(ReplayLearner):
     """What MADDPG and MASAC share. A subclass of either extends `actor_loss` or `critic_loss`.
 
-    A team's reward and its costs are means over all its agents, with 0 for the absent.
+    A team here is whoever has one critic: under `env.reward=own`, each agent alone, as in Lowe et
+    al. 2017. Its reward and its costs are means over all its agents, with 0 for the absent.
 
     Attributes:
         critics_per_team: The least of them is a team's value.
@@ -57,8 +60,8 @@ class ActorCriticLearner(ReplayLearner):
     settings: ActorCriticSettings
     critics_per_team: int
 
-    def choose(self, name: str, batch: ReplayBatch) -> Choice:
-        """What the policy `name` would now do in the batch, with gradients."""
+    def choose(self, name: str, outputs: Tensor, legal: Tensor | None) -> Choice:
+        """What the policy `name` would now do, from its action head's outputs, with gradients."""
         raise NotImplementedError
 
     def choose_next(self, name: str, batch: ReplayBatch) -> Choice:
@@ -69,12 +72,14 @@ class ActorCriticLearner(ReplayLearner):
         group = everyone(self.run_spec)
         self.make_buffers({EVERYONE: group})
         policy_specs = self.run_spec.policy_specs
-        sizes = [policy_specs[name].action_size for name, own in group.places.items() for _ in own]
+        sizes = [policy_specs[name].action_width for name, own in group.places.items() for _ in own]
         # Which agent each number of a joint action belongs to, and which agents each team has.
         self._owners = self.tensor(np.repeat(np.arange(len(sizes)), sizes))
+        teams = critic_teams(self.run_spec)
+        self._firsts = {team: group.agents.index(agents[0]) for team, agents in teams.items()}
         self.members = {
             team: self.tensor(np.isin(group.agents, agents).astype(np.float32))
-            for team, agents in self.run_spec.teams.items()
+            for team, agents in teams.items()
         }
         self.critics, self.target_critics, self._critic_optimizers = {}, {}, {}
         for team, critics in critics_for(self.run_spec, self.critics_per_team).items():
@@ -87,6 +92,7 @@ class ActorCriticLearner(ReplayLearner):
             for name, policy in self.policies.items()
         }
         self._actors = [value for one in self.policies.values() for value in one.parameters()]
+        self._saturations: dict[str, Tensor] = {}
 
     def gradient_step(self, batches: Mapping[str, ReplayBatch], lr: float) -> dict[str, Tensor]:
         batch, clip = batches[EVERYONE], self.settings.max_grad_norm
@@ -96,7 +102,8 @@ class ActorCriticLearner(ReplayLearner):
             team = judged.team
             terms = mean_terms(team, self.critic_loss(batch, judged), weights[team])
             reduce(torch.add, terms.values()).backward()
-            metrics |= terms
+            value = torch.dot(judged.values[0].detach(), weights[team])
+            metrics |= terms | {f"{team}/value": value / float(batch.scale[self._firsts[team]])}
             metrics[f"{team}/critic_grad_norm"] = self._critic_optimizers[team].step(lr, clip)
         terms = {}
         for chosen in self.evaluate_actors(batch):
@@ -104,7 +111,7 @@ class ActorCriticLearner(ReplayLearner):
         reduce(torch.add, terms.values()).backward(inputs=self._actors)
         for name, optimizer in self._actor_optimizers.items():
             metrics[f"{name}/actor_grad_norm"] = optimizer.step(lr, clip)
-        return metrics | terms
+        return metrics | terms | self._saturations
 
     def evaluate_critics(self, batch: ReplayBatch) -> list[CriticOutput]:
         """Each team's values of what was played, and their target (Lowe et al. 2017, equation 6).
@@ -114,7 +121,7 @@ class ActorCriticLearner(ReplayLearner):
         with torch.no_grad():
             actions, costs = _joined(batch, [self.choose_next(one, batch) for one in batch.actions])
         following = self._joint(actions, batch.next_present)
-        played = self._joint(batch.by_agent(list(batch.actions.values())), batch.present)
+        played = self._joint(self._played(batch), batch.present)
         outputs = []
         for team, members in self.members.items():
             future = _least(self.target_critics[team], batch.next_state, following)
@@ -131,9 +138,13 @@ class ActorCriticLearner(ReplayLearner):
         return {"value_loss": td_loss(output.values, output.target)}
 
     def evaluate_actors(self, batch: ReplayBatch) -> list[TeamChoice]:
-        """Each team's value when its agents choose anew, and its rivals do as they did."""
-        actions, costs = _joined(batch, [self.choose(name, batch) for name in batch.actions])
-        played = batch.by_agent(list(batch.actions.values()))
+        """Each team's value when its agents choose anew, and all others do as they did."""
+        choices = []
+        for name in batch.actions:
+            raw = batch.outputs(name, self.policies[name])
+            self._saturations[f"{name}/saturation"] = raw.detach().abs().mean()
+            choices.append(self.choose(name, raw, batch.legal(name)))
+        (actions, costs), played = _joined(batch, choices), self._played(batch)
         outputs = []
         for team, members in self.members.items():
             own = members[self._owners] > 0
@@ -146,6 +157,13 @@ class ActorCriticLearner(ReplayLearner):
     def actor_loss(self, batch: ReplayBatch, output: TeamChoice) -> dict[str, Tensor]:
         """The same for a team's actors."""
         return {"policy_loss": output.cost - output.value}
+
+    def _played(self, batch: ReplayBatch) -> Tensor:
+        parts = []
+        for name, actions in batch.actions.items():
+            choices = self.policies[name].policy_spec.choices
+            parts.append(one_hot(actions, choices) if choices else actions)
+        return batch.by_agent(parts)
 
     def _joint(self, actions: Tensor, present: Tensor) -> Tensor:
         """What a critic is told: the actions of those present, and who they are."""

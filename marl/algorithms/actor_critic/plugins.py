@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from marl.algorithms.replay.group import everyone
 from marl.algorithms.replay.settings import FAMILY
 from marl.algorithms.replay.sizes import check_replay, count_parameters
 from marl.envs.spec import GameSpec
+from marl.models.spec import PolicySpec
 from marl.run_spec import RunSpec
 
 
@@ -19,14 +21,16 @@ def _bounded_and_together(game: GameSpec, agents: tuple[str, ...]) -> str | None
     for agent in agents:
         codec = game.action_codecs[agent]
         if codec.mixed:
-            return f"it needs continuous actions, and {agent}'s have discrete parts too"
-        if codec.choices:
-            return f"it needs continuous actions, and {agent} has discrete ones"
+            return f"{agent}'s actions have discrete and continuous parts, and it takes one kind"
         if not np.isfinite([codec.low, codec.high]).all():
             return f"it squashes actions between their bounds, and {agent}'s are unbounded"
     if game.turn_based:
         return "its critic judges moves made together, and this game is turn-based"
     return None
+
+
+def _sampling_its_choices(spec: PolicySpec, settings: Any) -> PolicySpec:
+    return replace(spec, head="stochastic") if spec.choices else spec
 
 
 def _check(run_spec: RunSpec) -> None:
@@ -43,7 +47,7 @@ maddpg = AlgorithmPlugin(
     learner=partial(resolve_name, "marl.algorithms.actor_critic.maddpg:MADDPGLearner"),
     head="deterministic",
     needs_state=True,
-    reward="team_if_known",
+    policy=_sampling_its_choices,
     refusal=_bounded_and_together,
     check=_check,
 )

@@ -178,7 +178,9 @@ class Learner:
                 metrics = self.learn(rollouts, progress)
         for name, key in (one for one in normalizers if one not in unset):
             self._update_normalizer(name, key, rollouts[name])
-        return metrics
+        # With these, a run can tell when the logged values are more than any play could earn.
+        paid = np.concatenate([[0], *(one.rewards[one.acted] for one in rollouts.values())])
+        return metrics | {"reward_min": float(paid.min()), "reward_max": float(paid.max())}
 
     def _rewarded(self, name: str, rollout: Rollout) -> Rollout:
         given, hook = self.rewards(name, rollout), f"{type(self).__name__}.rewards"

@@ -97,6 +97,7 @@ class PPOLearner(LearnerByParts):
         if part != "actor" and batch.count > 1:
             value, target = batch.made("value"), batch.made("target")
             metrics["explained_variance"] = losses.explained_variance(value, target)
+            metrics["value"] = float(batch.policy.value_normalizer.restore(value.mean()))
         return {f"{batch.name}/{key}": value for key, value in metrics.items()} | {"lr": lr}
 
     def actor_loss(self, batch: Minibatch, output: ActorOutput) -> dict[str, Tensor]:

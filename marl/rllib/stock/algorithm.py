@@ -175,6 +175,8 @@ class StockAlgorithm(MarlAlgorithm):
             sum(report.env_steps for report in reports),
             concatenate(episodes, len(run_spec.game.spec.agents)),
             self._learner_metrics(result.get("learners", {}))
+            | {"reward_min": min((one.reward_min for one in reports), default=0.0)}
+            | {"reward_max": max((one.reward_max for one in reports), default=0.0)}
             | ({"epsilon": exploration} if epsilon else {}),
         )
         self.env_steps += iteration.env_steps

@@ -32,6 +32,7 @@ class Report:
 
     Attributes:
         seen: By policy, the observations that its normaliser has yet to take in.
+        reward_min, reward_max: Of the rewards that are learned from, and 0.
         failure: What a remote game raised. RLlib would answer it by restarting for ever, so the
             copy idles until the algorithm reads this and raises it.
     """
@@ -39,6 +40,8 @@ class Report:
     env_steps: int = 0
     episodes: list[Episodes] = field(default_factory=list)
     seen: dict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
+    reward_min: float = 0.0
+    reward_max: float = 0.0
     failure: Exception | None = None
 
 
@@ -154,7 +157,10 @@ class StockEnv(MultiAgentEnv):
         self.report.env_steps += 1
         if episodes is not None:
             self.report.episodes.append(episodes)
-        return self._teams.credit(stepper.env)[0] / self._unit
+        rewards, report = self._teams.credit(stepper.env)[0] / self._unit, self.report
+        report.reward_min = float(rewards.min(initial=report.reward_min))
+        report.reward_max = float(rewards.max(initial=report.reward_max))
+        return rewards
 
     def _acting(self, stepper: GameStepper) -> list[int]:
         return [seat for seat in self._policies if stepper.live[0] and stepper.env.acting[0, seat]]

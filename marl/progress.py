@@ -22,13 +22,15 @@ def display(
     """
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+    from rich.table import Column
 
     live = sys.stdout.isatty()
     due = time.monotonic() + (0 if live else delay)
     bar = Progress(
         BarColumn(16),
         TaskProgressColumn(),
-        TextColumn("{task.description}", markup=False),
+        # With a column of its own, a long text wraps and is not cut.
+        TextColumn("{task.description}", markup=False, table_column=Column()),
         console=Console(file=sys.stdout, highlight=False),
         transient=not stays,
         # The streams are redirected whenever a game's own code runs, so no thread may draw.

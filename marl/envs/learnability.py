@@ -13,6 +13,7 @@ from marl.envs.game import Game
 from marl.envs.late_pay import refuse_late_pay
 from marl.envs.probe import Probe
 from marl.envs.teams import how_to_set, listed
+from marl.errors import notice
 
 REPLAYED_STEPS = 20
 # How much training it takes before a silence means something.
@@ -106,7 +107,12 @@ class TrainingMonitor:
         self._paid[list(paid)] = True
         if not self._episodes:
             overdue = not game.is_packaged or steps_per_copy > game.plugin.max_episode_steps
-            if last or (overdue and steps_per_copy >= STEPS_WITHOUT_ENDING):
+            if last and not overdue:
+                notice(
+                    f"No return was logged: an episode of {game.name} lasts longer than the "
+                    f"{steps_per_copy:,} steps that each copy played. Raise stop.env_steps."
+                )
+            elif last or (overdue and steps_per_copy >= STEPS_WITHOUT_ENDING):
                 warn_of_no_ending(game, f"after {steps_per_copy:,} steps of each copy")
         elif before < EPISODES_WITHOUT_REWARD and (
             last or self._episodes >= EPISODES_WITHOUT_REWARD

@@ -1,9 +1,10 @@
 """PettingZoo's 24 Atari games, on the real emulator."""
 
+from functools import partial
 from typing import Any
 
 from marl_plugins.atari import cartridge, controls
-from marl_plugins.atari.games import LONG_EPISODES, each_alone, plugin, together
+from marl_plugins.atari.games import LONG_EPISODES, advice, each_alone, plugin, together
 from marl_plugins.atari.settings import EntombedPreprocessing
 
 
@@ -37,7 +38,13 @@ foozpong = plugin("foozpong")
 ice_hockey = plugin("ice_hockey", **LONG_EPISODES)
 maze_craze = plugin("maze_craze")
 othello = plugin(
-    "othello", metrics=_discs, controllers={"othello_board": _cartridge_as_board}, **LONG_EPISODES
+    "othello",
+    metrics=_discs,
+    controllers={"othello_board": _cartridge_as_board},
+    advice=partial(
+        advice, "experiment=othello learns it on a board, and that policy plays the cartridge too."
+    ),
+    **LONG_EPISODES,
 )
 pong = plugin("pong")
 quadrapong = plugin("quadrapong", **LONG_EPISODES)
@@ -64,4 +71,9 @@ entombed_cooperative = plugin(
     has_winner=False,
     metrics=lambda env: {"frames": env.frames},
     keys=lambda **_: controls.four_way_keys(),
+    advice=partial(
+        advice,
+        "experiment=entombed_cooperative learns it from RAM in minutes, and "
+        "experiment=entombed_pixels from the screen, with that policy as its teacher.",
+    ),
 )

@@ -20,6 +20,20 @@ DEFAULTS: dict[str, Any] = {
 # Where untrained players need over 9,000 frames for an episode, one evaluation in training, of
 # six episodes, would take longer than a short run does.
 LONG_EPISODES = {"defaults": DEFAULTS | {"evaluation": {"episodes": 0}}, "episodes": 2}
+# A run of this many env steps is no newcomer's first try.
+ENOUGH_STEPS = 10_000_000
+
+
+def advice(recipe: str, config: Any) -> str | None:
+    """What to expect of a short run that has nothing to help it, and then the `recipe`."""
+    env, seen = config.env, config.env.preprocessing
+    helped = config.teacher or config.warm_start or env.controller or seen.get("shaping")
+    if helped or seen.get("view") == "maze" or (config.stop.env_steps or 0) >= ENOUGH_STEPS:
+        return None
+    return (
+        f"From pixels and rewards alone, {env.name} takes tens of millions of steps to learn, so "
+        f"do not expect this run to improve. {recipe}"
+    ).strip()
 
 
 def each_alone(agents: Sequence[str]) -> dict[str, list[str]]:
@@ -51,6 +65,7 @@ def plugin(game: str, **differences: Any) -> EnvPlugin:
         # Every game ends by itself, at max_cycles.
         "max_episode_steps": 1_000_000,
         "defaults": DEFAULTS,
+        "advice": partial(advice, ""),
     }
     return EnvPlugin(**fields | differences)
 

@@ -55,6 +55,17 @@ def _keys(**kwargs: Any) -> dict[tuple[str, ...], int]:
     return {(key,): throw for throw, key in enumerate(keys)}
 
 
+def _advice(config: Any) -> str | None:
+    others = config.players or config.teacher or config.competition.name != "none"
+    if others or not config.evaluation.episodes:
+        return None
+    return (
+        "Both players learn, and nobody can beat the random play that they start with, so the "
+        "score will stay near 0. To see it rise, give one seat a habit to find: add "
+        "players.player_1=cycle, or run experiment=rps for seven opponents."
+    )
+
+
 rps = EnvPlugin(
     make=_make,
     arguments=lambda: DEFAULTS,
@@ -68,5 +79,6 @@ rps = EnvPlugin(
     keys=_keys,
     opponent="ensemble",
     interchangeable=True,
+    advice=_advice,
     defaults={"stop": {"env_steps": 200_000}},
 )

@@ -17,7 +17,7 @@ NO_ENTROPY = 0.05
 # A Gaussian's entropy stays as it was when its mean flies off.
 FLYING_KL = 100.0
 # Past about 20, a tanh or a softmax passes back no gradient, so learning cannot take it there.
-STUCK_OUTPUT = 100.0
+STUCK_OUTPUT = 40.0
 
 
 class InstabilityMonitor:

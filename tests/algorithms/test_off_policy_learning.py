@@ -45,7 +45,7 @@ def test_iql_with_memory_learns_a_turn_based_game():
 
 
 def test_qmix_recalls_a_cue_with_an_lstm():
-    words = ["algorithm=qmix", "model=lstm", "model.memory=16"]
+    words = ["algorithm=qmix", "model=lstm", "model.memory=16", "env.teams={us:[a_0,a_1]}"]
     assert learned("tiny_games:Recall", 1500, *words) == {"a_0": 1, "a_1": 1}
 
 
@@ -91,16 +91,17 @@ def test_qmix_mixes_the_learners_of_a_team_and_nobody_else(words, mixed, alone):
         assert all(figures[f"{team}/value_loss"] > 0 for team in groups)
 
 
-def test_a_frozen_teammates_reward_gives_no_gradient():
+def test_a_frozen_teammates_reward_counts_in_the_teams_value():
     """a_0 is paid 1 to stay or 2 to die, and a_1 1.5 on average."""
     words = ["algorithm=vdn", "env.factory=tiny_games:Survival", "players.a_1=random"]
+    words += ["env.teams={us:[a_0,a_1]}", "env.time_limit=end", "algorithm.reward_scale=1"]
     with started(*words, "algorithm.gamma=0", "algorithm.updates=150") as (_, learner, start):
         learner.rng = np.random.default_rng(0)
         sampler = sampler_for(learner.run_spec, start, policies=learner.policies)
         learner.learn(sampler.sample(12).rollouts, 0)
         policy = learner.policies["a"]
         features, _ = policy.actor_features(policy.tensors({"observation": np.ones((1, 1))}))
-        assert policy.action_head(features)[0].tolist() == pytest.approx([1, 2], abs=0.02)
+        assert policy.action_head(features)[0].tolist() == pytest.approx([1.25, 1.75], abs=0.1)
 
 
 def test_a_critic_can_attend_over_the_agents():

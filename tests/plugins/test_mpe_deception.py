@@ -5,7 +5,7 @@ import marl
 from marl import Seat, Turn, UserError
 from marl.config.env import EnvConfig
 from marl.envs.game import Game
-from marl_plugins.mpe.follower import Follower
+from marl_plugins.mpe.follower import Cover, Follower
 
 
 def seated(agent="adversary_0", env="simple_adversary", kwargs=None, **options):
@@ -85,3 +85,26 @@ def test_the_shipped_agents_reach_the_goal_and_keep_their_adversary_from_it():
     assert result["agents"]["agent_0"]["mean"] > 8.5
     assert result["metrics"]["success/agent"]["mean"] > 0.94
     assert result["metrics"]["success/adversary"]["mean"] < 0.25
+
+
+def test_cover_stops_each_good_agent_on_its_own_landmark_though_it_is_overruled():
+    game = Game(EnvConfig(name="simple_adversary", kwargs={"N": 4}))
+    rng, rows = np.random.default_rng(0), np.arange(16)
+    twin, players = (
+        game.twin(16, rng),
+        [Cover(Seat(game.spec, f"agent_{i}", 16, rng)) for i in range(4)],
+    )
+    twin.reset(rows)
+    for step in range(25):
+        actions = [np.zeros(16, int)]
+        for i, player in enumerate(players, 1):
+            actions.append(
+                player.act(Turn(rows, twin.observations[i], twin.rewards[:, i], twin.legal[i]))
+            )
+            if step < 2:
+                actions[i] = rng.integers(5, size=16)
+                player.overrule(rows, actions[i])
+        twin.step(actions)
+    assert np.abs(twin.positions[1:] - twin.landmarks).max() < 0.16
+    with pytest.raises(UserError, match="only a good agent"):
+        Cover(Seat(game.spec, "adversary_0", 1, rng))

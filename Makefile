@@ -50,5 +50,6 @@ benchmarks: $(HEAVY)
 
 reproduce: $(HEAVY)
 	$(BIN)/python -m benchmarks.reproduce
+	$(BIN)/python -m benchmarks.deception
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.transfer

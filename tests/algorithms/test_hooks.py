@@ -124,7 +124,7 @@ def test_dropout_and_batch_norm_act_only_in_training():
     )
     run = train_small("env.factory=tiny_games:Cue", "model=noisy.py:noisy", steps=800)
     policy = marl.load(run.path, trust=True).contents.policies["a"].build()
-    seen = {"observation": torch.eye(2)[:1]}
+    seen = {"observation": torch.tensor([[1.0, 0, 1, 0]])}
     assert torch.equal(policy.actor_features(seen)[0], policy.actor_features(seen)[0])
     assert policy.actor.encoder[1].num_batches_tracked > 0
     assert returns(run, "greedy=true") == {"a_0": 1, "a_1": 1}

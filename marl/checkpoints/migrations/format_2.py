@@ -66,6 +66,12 @@ def upgrade_config(config: Stored) -> None:
         replays = own.get("name") in ("iql", "vdn", "qmix", "maddpg", "masac")
         if replays and "reward_scale" not in algorithm:
             own.setdefault("reward_scale", 1.0)
+    # MADDPG and MASAC pooled a team's rewards, whatever env.reward was.
+    for own in (algorithm, *algorithm.get("groups", {}).values()):
+        if own.get("name") in ("maddpg", "masac") or "critic_hidden" in own:
+            own["team_reward"] = True
+        if "target_entropy" in own and "critic_hidden" in own:
+            own.setdefault("discrete_entropy", 0.2)
     if algorithm.keys() >= {"double_q", "epsilon_start", "n_step", "tau", "reward_scale"}:
         algorithm.setdefault("td_lambda", 0.0)
     for own in (algorithm, *algorithm.get("groups", {}).values()):

@@ -37,6 +37,15 @@ def block_rows(policy: Policy) -> int:
     return PICTURES_IN_BLOCK if is_picture(shape) else BOARDS_IN_BLOCK
 
 
+def is_own(method: Callable[..., object], owner: str) -> bool:
+    """Whether the class with this full name defines it, so that a kernel may stand in for it.
+
+    It goes by the code's own name, which a wrapper cannot take over.
+    """
+    code = getattr(method, "__code__", None)
+    return code is not None and f"{method.__module__}.{code.co_qualname}".startswith(f"{owner}.")
+
+
 def side_by_side(jobs: Sequence[Callable[[], T]], threads: int, in_order: bool) -> list[T]:
     """Run jobs that share nothing, each on its own cores unless they must run `in_order`.
 

@@ -4,18 +4,19 @@ It stands in for `actor_loss` and `critic_loss` only where a learner has left th
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from marl.algorithms import speed
 from marl.algorithms.learner import Learner, linear
 from marl.algorithms.ppo.batch import TrainBatch
 from marl.kernels import layers
 
-BUILT_IN = "marl.algorithms.ppo.learner.PPOLearner."
+BUILT_IN = "marl.algorithms.ppo.learner.PPOLearner"
 METRICS = {"actor": ("policy_loss", "log_ratio", "entropy"), "critic": ("value_loss",)}
 
 
@@ -23,7 +24,7 @@ def applies(learner: Learner, batch: TrainBatch, part: str) -> bool:
     policy, spec = batch.policy, batch.policy.policy_spec
     if part != "critic" and (policy.decoder or (spec.choices and spec.continuous_size)):
         return False
-    own = all(_is_built_in(getattr(learner, f"{kind}_loss")) for kind in _kinds(part))
+    own = all(speed.is_own(getattr(learner, f"{kind}_loss"), BUILT_IN) for kind in _kinds(part))
     return own and layers.can_run([policy.action_head, policy.value_head])
 
 
@@ -101,9 +102,3 @@ class FusedPart:
 
 def _kinds(part: str) -> list[str]:
     return [kind for kind in METRICS if part in (kind, "both")]
-
-
-def _is_built_in(method: Callable[..., Any]) -> bool:
-    """By its code's own name, which a wrapper cannot take over."""
-    code = getattr(method, "__code__", None)
-    return code is not None and f"{method.__module__}.{code.co_qualname}".startswith(BUILT_IN)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from marl.algorithms import speed
 from marl.algorithms.learner import linear
+from marl.algorithms.q_learning import fused
 from marl.algorithms.q_learning.heirs import LearnerWithHeirs
 from marl.algorithms.q_learning.mixer import Mixer, mix, mixed_teams
 from marl.algorithms.q_learning.settings import QMIXSettings, QSettings
@@ -63,6 +64,7 @@ class IQLLearner(LearnerWithHeirs):
         looks_ahead = settings.td_lambda > 0 or settings.n_step > 1
         length = max(settings.sequence_length, settings.n_step) if looks_ahead else 1
         self.make_buffers(self.make_groups(self.run_spec), length)
+        self._fused: dict[str, fused.FusedGroup] = {}
         self.mixers = {
             name: self.keep(f"mixer/{name}", one) for name, one in self.make_mixers().items()
         }
@@ -109,6 +111,7 @@ class IQLLearner(LearnerWithHeirs):
         """
         with torch.no_grad(), self.evaluating():
             dealt = {name: self._deal(name, *sequences, steps) for name, sequences in drawn.items()}
+        self._fused = self._fuse()
         while any(dealt.values()):
             yield {name: batches.pop() for name, batches in dealt.items() if batches}
 
@@ -116,11 +119,15 @@ class IQLLearner(LearnerWithHeirs):
         """Descend the mean of `loss` over each batch, for what `evaluate` finds."""
         metrics: dict[str, Tensor] = {}
         for name, batch in batches.items():
-            output, weights = self.evaluate(batch), move_weights(batch.present)
-            terms = mean_terms(name, self.loss(batch, output), weights)
-            reduce(torch.add, terms.values()).backward()
-            value = torch.dot(output.value.detach(), weights) / float(batch.scale[0])
-            metrics |= terms | {f"{name}/value": value}
+            if name in self._fused:
+                loss, value = map(torch.scalar_tensor, self._fused[name].backward(batch))
+                metrics[f"{name}/value_loss"] = loss
+            else:
+                output, weights = self.evaluate(batch), move_weights(batch.present)
+                terms = mean_terms(name, self.loss(batch, output), weights)
+                reduce(torch.add, terms.values()).backward()
+                metrics, value = metrics | terms, torch.dot(output.value.detach(), weights)
+            metrics[f"{name}/value"] = value / float(batch.scale[0])
         for name, optimizer in self.optimizers.items():
             metrics[f"{name}_grad_norm"] = optimizer.step(lr, self.settings.max_grad_norm)
         return metrics
@@ -154,6 +161,18 @@ class IQLLearner(LearnerWithHeirs):
     def loss(self, batch: ReplayBatch, output: QOutput) -> dict[str, Tensor]:
         """The loss as named terms, [N] each, which are added up and logged."""
         return {"value_loss": td_loss(output.value, output.target)}
+
+    def _fuse(self) -> dict[str, fused.FusedGroup]:
+        hooks = self.gradient_step, self.evaluate, self.loss
+        if not all(speed.is_own(hook, f"{__name__}.IQLLearner") for hook in hooks):
+            return {}
+        networks = {
+            name: ({one: self.policies[one] for one in group.places}, self.mixers.get(name))
+            for name, group in self.groups.items()
+        }
+        return {
+            name: fused.FusedGroup(*own) for name, own in networks.items() if fused.applies(*own)
+        }
 
     def _deal(self, name: str, rows: np.ndarray, real: np.ndarray, steps: int) -> list[ReplayBatch]:
         """Up to `steps` batches, which hold each of the moves once."""

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from marl.algorithms.q_learning.settings import QMIXSettings
 from marl.algorithms.replay.state_encoder import state_encoder
 from marl.errors import UserError
-from marl.kernels.layers import Linear
 from marl.models.spec import PolicySpec
 from marl.run_spec import RunSpec
 
@@ -25,25 +24,25 @@ class Mixer(nn.Module):
     def __init__(self, policy_spec: PolicySpec, agents: int, settings: QMIXSettings) -> None:
         super().__init__()
         width, hypernetwork = settings.mixer_width, settings.hypernetwork_width
-        self._steepest = settings.mixer_slope and agents * settings.mixer_slope
+        self.steepest = settings.mixer_slope and agents * settings.mixer_slope
         self.encoder, size = state_encoder(policy_spec)
         # The four hypernetworks' first layers are one product. Checkpoints hold these names.
-        self._widths = [hypernetwork, hypernetwork, width, width]
-        self.first = Linear(size, sum(self._widths))
-        self.input_weights = Linear(hypernetwork, agents * width)
-        self.output_weights = Linear(hypernetwork, width)
-        self.output_bias = Linear(width, 1)
+        self.widths = [hypernetwork, hypernetwork, width, width]
+        self.first = nn.Linear(size, sum(self.widths))
+        self.input_weights = nn.Linear(hypernetwork, agents * width)
+        self.output_weights = nn.Linear(hypernetwork, width)
+        self.output_bias = nn.Linear(width, 1)
 
     def forward(self, q: Tensor, state: Tensor) -> Tensor:
         """Q_tot [N] from the agents' values [N, n]."""
-        for_w1, for_w2, for_b2, b1 = self.first(self.encoder(state)).split(self._widths, dim=1)
+        for_w1, for_w2, for_b2, b1 = self.first(self.encoder(state)).split(self.widths, dim=1)
         w1 = self.input_weights(for_w1.relu()).abs().unflatten(1, (q.shape[1], -1))
         w2 = self.output_weights(for_w2.relu()).abs()
         b2 = self.output_bias(for_b2.relu()).squeeze(1)
         hidden = nn.functional.elu((q[:, :, None] * w1).sum(1) + b1)
         mixed = (hidden * w2).sum(1)
-        if self._steepest:
-            mixed = mixed / ((w1.sum(1) * w2).sum(1) / self._steepest).clamp(min=1)
+        if self.steepest:
+            mixed = mixed / ((w1.sum(1) * w2).sum(1) / self.steepest).clamp(min=1)
         return mixed + b2
 
 

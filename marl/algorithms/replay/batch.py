@@ -93,6 +93,10 @@ class ReplayBatch:
         """[N, ...]: one of the buffer's columns, as it was stored."""
         return self._tensor(self._take(key))
 
+    def observations(self, name: str) -> Tensor:
+        """[N * members, ...] as the encoder of the policy `name` takes them."""
+        return self._policies[name].floats(self._normalized(name, NOW), "observation")
+
     def legal(self, name: str) -> Tensor | None:
         """Bool [N * members, actions] for the policy `name`, or None if all are."""
         return self._legal(name, NOW)
@@ -149,11 +153,14 @@ class ReplayBatch:
         legal = self._members(name, "legal", span)
         return None if legal.all() else self._tensor(legal)
 
-    def _run(self, name: str, network: Policy, span: Span) -> Tensor:
+    def _normalized(self, name: str, span: Span) -> dict[str, Tensor]:
         if (name, span) not in self._inputs:
             arrays = {key: self._tensor(one) for key, one in self._arrays(name, span).items()}
             self._inputs[name, span] = self._policies[name].normalize(arrays)
-        inputs, (layers, activations) = self._inputs[name, span], network.actor.dense_layers()
+        return self._inputs[name, span]
+
+    def _run(self, name: str, network: Policy, span: Span) -> Tensor:
+        inputs, (layers, activations) = self._normalized(name, span), network.actor.dense_layers()
         if not layers:
             return network.action_head(network.actor_features(inputs)[0])
         seen = network.floats(inputs, "observation").flatten(1)

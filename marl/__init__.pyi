@@ -15,6 +15,8 @@ from .algorithms.ppo.settings import PPOSettings as PPOSettings
 from .algorithms.q_learning.learner import IQLLearner as IQLLearner
 from .algorithms.q_learning.learner import QMIXLearner as QMIXLearner
 from .algorithms.q_learning.learner import VDNLearner as VDNLearner
+from .algorithms.q_learning.pqn import PQNLearner as PQNLearner
+from .algorithms.q_learning.settings import PQNSettings as PQNSettings
 from .algorithms.q_learning.settings import QMIXSettings as QMIXSettings
 from .algorithms.q_learning.settings import QSettings as QSettings
 from .algorithms.replay.batch import ReplayBatch as ReplayBatch

@@ -10,17 +10,18 @@ env:
     task: 8x8-2p-2f-coop
     rules: v1   # as the package was in 2021
 model:
-  agent_id: false
   hidden: [128, 128]
+  agent_id: true   # as in the paper
 algorithm:
   num_envs: 128
   batch_env_steps: 2048
-  updates: 8
+  updates: 12
   batch_size: 512
-  n_step: 5
+  buffer_size: 100_000
+  td_lambda: 0.6
   gamma: 0.95
-  reward_scale: 5.0
-  lr: 3.0e-3
-  tau: 0.05
+  lr: 2.0e-3
+  tau: 0.04
+  exploration_fraction: 0.2
 stop:
   env_steps: 2_000_000

@@ -6,16 +6,17 @@ defaults:
 
 env:
   kwargs:
-    task: smax_3m
+    task: smax_2s3z
+model:
+  hidden: [128, 128]
+  agent_id: true   # as in JaxMARL's baseline
 algorithm:
   num_envs: 256
-  batch_env_steps: 4096
-  epochs: 4
-  minibatches: 4
-  lr: 4.0e-3
+  batch_env_steps: 8192
+  epochs: 2
+  minibatches: 8
+  lr: 2.0e-3
   gae_lambda: 0.9
   entropy_end: 0.0
-model:
-  agent_id: false
 stop:
-  env_steps: 2_000_000
+  env_steps: 10_000_000

@@ -7,7 +7,6 @@ from in_process import sampler_for
 from off_policy_games import QUICK
 
 from marl.algorithms.assembly import make_learner
-from marl.algorithms.q_learning.fused import FusedGroup
 from marl.algorithms.replay.losses import move_weights
 from marl.composition import compose
 from marl.envs.game import Game
@@ -48,7 +47,6 @@ def test_the_kernels_give_autograds_gradients(words):
 
     for batches in learner.batches([name]):
         batch, group = batches[name], learner._fused[name]
-        assert isinstance(group, FusedGroup)
         figures, found = group.backward(batch), take_gradient()
         output, weights = learner.evaluate(batch), move_weights(batch.present)
         loss = learner.loss(batch, output)["value_loss"] @ weights

@@ -27,7 +27,7 @@ def applies(policies: Mapping[str, Policy], mixer: nn.Module | None) -> bool:
     return (
         all(policy.actor.dense_layers()[0] for policy in policies.values())
         and layers.are_plain(*(part for network in networks for part in network.modules()))
-        and layers.pay(parameters)
+        and layers.suit(parameters)
         and all(value.requires_grad and value.grad is not None for value in parameters)
     )
 

@@ -20,7 +20,7 @@ import marl
 from marl.files import write_json
 
 ENV_STEPS = {
-    **dict.fromkeys(("ippo", "mappo", "happo"), 192_000),
+    **dict.fromkeys(("ippo", "mappo", "happo", "pqn"), 192_000),
     **dict.fromkeys(("iql", "vdn"), 64_000),
     "qmix": 128_000,
     "rllib_ppo": 24_000,

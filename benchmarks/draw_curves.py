@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from benchmarks.reproduce import ROWS, Row
-from marl.reports.curves import SHIPPED, read_curves
+from marl.reports.curves import SHIPPED, read_curves, shipped
 from marl.reports.figures import COLOURS, STYLE
 
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "reproduction.png"
@@ -34,9 +34,10 @@ def panel(axes: Axes, row: Row) -> None:
 
 if __name__ == "__main__":
     with matplotlib.style.context(["default", STYLE]):
-        lines = math.ceil(len(ROWS) / COLUMNS)
+        rows = [row for row in ROWS if row.experiment in shipped()]
+        lines = math.ceil(len(rows) / COLUMNS)
         figure = Figure((10, 2 * lines))
-        for place, row in enumerate(ROWS, 1):
+        for place, row in enumerate(rows, 1):
             panel(figure.add_subplot(lines, COLUMNS, place), row)
         figure.supxlabel("Environment steps", fontsize=10)
         figure.supylabel("Score of the training episodes", fontsize=10)

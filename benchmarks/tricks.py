@@ -46,6 +46,7 @@ def one_after_another(jobs: Any, threads: int, in_order: bool) -> list[Any]:
 TRICKS: dict[str, tuple[list[str], dict[str, Any]]] = {
     "kernels": (MPE, {"marl.kernels.layers.ENABLED": False}),
     "fused_loss": (MPE, {"marl.algorithms.ppo.fused.applies": lambda *given: False}),
+    "fused_q_loss": (REPLAY, {"marl.algorithms.q_learning.fused.applies": lambda *given: False}),
     "jobs_side_by_side": (MPE, {"marl.algorithms.speed.side_by_side": one_after_another}),
     "flat_adam": (REPLAY, {"marl.algorithms.optimizer.FlatAdam.step": plain_adam_step}),
     "blocks": (PIXELS, {"marl.algorithms.speed.PICTURES_IN_BLOCK": sys.maxsize}),

@@ -23,9 +23,9 @@ def test_an_agent_leaves_when_that_pays_its_team_later():
 
 def test_it_recalls_a_cue_and_resumes_with_no_word_of_a_buffer(recwarn):
     words = "env.factory=tiny_games:Recall", "env.teams={a:[a_0,a_1]}", "model=gru"
-    run = train_small("algorithm=pqn", *words, "algorithm.minibatches=4", steps=1536)
+    run = train_small("algorithm=pqn", *words, "algorithm.minibatches=4", steps=3840)
     assert returns(run) == {"a_0": 1, "a_1": 1}
-    resume(run.path, {"stop": {"env_steps": 1728}})
+    resume(run.path, {"stop": {"env_steps": 4032}})
     last = json.loads((run.path / "metrics.jsonl").read_text().splitlines()[-1])
     assert "learner/a/value_loss" in last
     assert not [one for one in recwarn if "buffer" in str(one.message)]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def make_sampler(
     if run_spec.takes_turns:
         env.spec = replace(env.spec, turn_based=True)
     teacher = None if run_spec.teacher is None else partial(Teacher, run_spec)
-    choosers = {}
+    choosers: dict[str, Any] = {}
     for part in run_spec.parts():
         if (make := plugin_of(part).chooser) is not None:
             own = {name: policies[name] for name in part.policy_specs}

@@ -24,7 +24,8 @@ def execute(command: Command, words: Sequence[str], show: bool = False, **option
     with overwriting.command(words):
         output = settings_from(Output, ours).output
         path = None if output is None else files.output_path(output, "output")
-        settings = settings_from(command.settings, [word for word in words if word not in ours])
+        theirs = [word for word in words if word not in ours]
+        settings: Any = settings_from(command.settings, theirs)
         result = command.run(settings, **options)
     try:
         if show and command.show is not None:

@@ -34,7 +34,8 @@ def read(path: Path) -> bytes:
 def text_of(path: Path) -> str:
     """As PyYAML decodes it, for the comments that it drops. `load` says why a file has none."""
     with contextlib.suppress(yaml.YAMLError):
-        return (data := read(path)).decode(next(yaml.scan(data)).encoding).removeprefix("\ufeff")
+        start: Any = next(yaml.scan(data := read(path)))
+        return data.decode(start.encoding).removeprefix("\ufeff")
     return ""
 
 

@@ -55,7 +55,7 @@ def refuse_late_pay(
     """
     lost, sharing = steps.away & (steps.paid != 0), np.zeros(len(spec.agents), bool)
     for team in map(list, teams):
-        gone = (steps.away[:, team].any(1) & ~steps.before[:, team].any(1))[:, None]
+        gone = np.expand_dims(steps.away[:, team].any(1) & ~steps.before[:, team].any(1), 1)
         lost[:, team], sharing[team] = gone & (steps.paid[:, team] != 0), True
         if (joins := (gone & steps.after[:, team]).any(0)).any():
             faults.refuse(

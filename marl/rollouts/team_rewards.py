@@ -138,7 +138,7 @@ class TeamRewards:
         cut, staying = env.truncated & ~env.terminated, env.alive & ~env.done[:, None]
         for one in self._sharing if cut.any() else ():
             team_cut = cut[:, one.team].any(1) & ~staying[:, one.team].any(1)
-            if (orphans := left[:, one.learners] & team_cut[:, None]).any():
+            if (orphans := left[:, one.learners] & np.expand_dims(team_cut, 1)).any():
                 raise DeadEnd(
                     f"{_first(env, one, orphans)} has left a turn-based game, and nothing can "
                     "estimate what its team would have earned after the time limit. "

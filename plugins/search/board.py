@@ -1,6 +1,7 @@
 """Which games can be searched, and the way from a seat's turn to its positions."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,10 @@ class Board:
 
     def _checked(self, cells: Any, actions: Any) -> Symmetry:
         game, agent = self._game, self._game.agents[0]
-        sizes = np.prod(game.observation_codecs[agent].shape), game.action_codecs[agent].choices[0]
+        sizes = (
+            math.prod(game.observation_codecs[agent].shape),
+            game.action_codecs[agent].choices[0],
+        )
         for order, size in zip((cells, actions), sizes, strict=True):
             if not np.array_equal(np.sort(order, axis=None), np.arange(size)):
                 raise UserError(

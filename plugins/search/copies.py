@@ -28,7 +28,7 @@ class CopiedRules(Rules):
         self._shared: dict[int, Any] = {id(one): one for one in (game, game.source.faults)}
         copied: dict[int, Any] = {}
         self._copy(self._start, copied)
-        fixed = [one for one in copied[id(copied)] if isinstance(one, Space)]
+        fixed: list[object] = [one for one in copied[id(copied)] if isinstance(one, Space)]
         fixed += [*game.observation_codecs.values(), *game.action_codecs.values()]
         self._shared |= {id(one): one for one in fixed}
         self._test(symmetries)

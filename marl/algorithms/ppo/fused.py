@@ -46,7 +46,7 @@ class FusedPart:
         self._column = seen.flatten(1) if self._dense and as_stored and not central else None
         actor = "log_prob", "advantage"
         how = columns["action"], columns.get("legal"), policy.policy_spec.choices
-        given = {
+        given: dict[str, Any] = {
             "actor": (policy.action_head, actor, (*how, getattr(policy, "log_std", None))),
             "critic": (policy.value_head, ("value", "target"), ()),
         }
@@ -71,7 +71,8 @@ class FusedPart:
             "critic": (scale * settings.value_weight, *limits),
         }
         for x, rows, cells in self._inputs(batch, minibatch):
-            metrics, gradients, real = {}, [], batch.acted[cells]
+            metrics: dict[str, Tensor] = {}
+            gradients, real = [], batch.acted[cells]
             for kind, loss in self._losses.items():
                 found, gradient = loss.backward(x, rows, cells, *numbers[kind])
                 found = found if real.all() else found[:, real]

@@ -4,20 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from marl.config.env import EnvConfig
 from marl.envs.game import Game
-from marl.envs.plugin import EnvPlugin
 
 Keys = dict[tuple[str, ...], int]
 # For a game that gives no keys. Q quits and P pauses.
 SPARE_KEYS = "123456789abcdefghijklmnorstuvwxyz"
 PULL = "left shift"
-
-
-def plugin_of(game: Game) -> EnvPlugin:
-    """A controller has the actions of another env, and so that env's names, keys and board."""
-    controller = game.config.controller
-    return (game if controller is None else Game(EnvConfig(name=controller))).plugin
 
 
 class Controls:
@@ -32,11 +24,11 @@ class Controls:
 
     def __init__(self, game: Game, agent: str) -> None:
         self.codec = codec = game.spec.action_codecs[agent]
-        plugin = plugin_of(game)
+        # A controller has the actions of another env, and so that env's names, keys and board.
+        plugin, kwargs = game.spec.source.plugin, game.spec.source.arguments()
         self._count = codec.shape[0] if codec.shape else codec.choices[0]
         names: Sequence[str] = ()
         self.keys: Keys = {}
-        kwargs = {} if game.config.controller else game.arguments()
         self.text, self.board, self.move_name = plugin.text, plugin.board, plugin.move_name
         if plugin.action_names is not None:
             names = plugin.action_names(**kwargs)

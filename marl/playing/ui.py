@@ -9,12 +9,11 @@ from marl.envs.batched import BatchedEnv
 from marl.envs.game import Game
 from marl.envs.game_code import GameCode
 from marl.errors import UserError
-from marl.playing.controls import plugin_of
 
 
 def choose_ui(game: Game, asked: str) -> tuple[str, str | None]:
     """The `ui`, never auto, and the render mode that it needs."""
-    modes, plugin, ui = _render_modes(game), plugin_of(game), asked
+    modes, plugin, ui = _render_modes(game), game.spec.source.plugin, asked
     pictured = "rgb_array" in modes
     # These show only what the person may know, which the game's picture need not do.
     own_view = any((plugin.payoffs, plugin.text, plugin.board))

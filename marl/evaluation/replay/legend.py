@@ -6,7 +6,6 @@ from typing import Any
 
 from gymnasium import spaces
 
-from marl.config.env import EnvConfig
 from marl.envs.batched import BatchedEnv
 from marl.envs.game import Game
 from marl.envs.game_code import GameCode
@@ -21,10 +20,8 @@ Data = dict[str, Any]
 def legend(game: Game, env: BatchedEnv, agent: str, model: ModelConfig) -> Data:
     """`model` is that of the agent's policy, which may say how a board's planes lie."""
     seen, done = game.spec.observation_codecs[agent], game.spec.action_codecs[agent]
-    plugin, kwargs = game.plugin, game.arguments()
     # A controller has the spaces of another env, and so that env's names.
-    if game.config.controller is not None:
-        plugin, kwargs = Game(EnvConfig(name=game.config.controller)).plugin, {}
+    plugin, kwargs = game.spec.source.plugin, game.spec.source.arguments()
     actions: Sequence[str] = ()
     numbers: Sequence[str] = ()
     with GameCode(game.name):

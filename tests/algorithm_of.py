@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 import marl
-from marl.rllib.building import algorithm_config
+from marl.rllib.building import Players, algorithm_config
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def built(config):
 
 
 def algorithm_of(run_spec, frozen=()):
-    return built(algorithm_config(run_spec, frozen))
+    return built(algorithm_config(run_spec, Players(frozen)))
 
 
 def algorithm_for(*words):

@@ -8,7 +8,7 @@ from tiny_games import Simultaneous, alike
 
 from marl.composition import compose
 from marl.envs.game import Game
-from marl.rllib.building import algorithm_config
+from marl.rllib.building import Players, algorithm_config
 from marl.training.new_run import new_run
 
 QUICK = (
@@ -30,7 +30,7 @@ def started(*words):
     """A run at step 0, as its RLlib algorithm, its learner and its first checkpoint."""
     config = compose([*QUICK, *words])
     run_spec, start = new_run(config, Game(config.env))
-    algorithm = algorithm_config(run_spec, start.record.frozen).build_algo()
+    algorithm = algorithm_config(run_spec, Players(start.record.frozen)).build_algo()
     try:
         algorithm.load_policies({name: one.arrays for name, one in start.policies.items()})
         yield algorithm, algorithm._on_learners(lambda host: host.core), start

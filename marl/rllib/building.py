@@ -25,13 +25,7 @@ class Players:
         return self
 
 
-def algorithm_config(
-    run_spec: RunSpec,
-    frozen: Seating = (),
-    rivals: Seating = (),
-    warm_start: Mapping[str, Arrays] | None = None,
-    tasks: Mapping[str, Seating] | None = None,
-) -> Any:
+def algorithm_config(run_spec: RunSpec, players: Players | None = None) -> Any:
     """An AlgorithmConfig whose `build_algo()` gives a `MarlAlgorithm`."""
     ray_start.prepare()
     compat.import_rllib()
@@ -46,7 +40,7 @@ def algorithm_config(
         config = BatchedConfig()
     resources = run_spec.config.resources
     config.run_spec = run_spec
-    config.players = Players(frozen, rivals, warm_start or {}, tasks or {})
+    config.players = players or Players()
     config.algo_class.follow_run_spec(config)
     config.env_runners(num_env_runners=resources.remote_runners, create_local_env_runner=True)
     config.fault_tolerance(restart_failed_env_runners=True, env_runner_health_probe_timeout_s=1)

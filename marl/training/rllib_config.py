@@ -8,7 +8,7 @@ from marl.envs.game import Game
 from marl.errors import UserError
 from marl.rllib import compat, ray_start
 from marl.rllib.auto_runners import choose_runners
-from marl.rllib.building import algorithm_config
+from marl.rllib.building import Players, algorithm_config
 from marl.training.new_run import new_run
 
 
@@ -24,5 +24,5 @@ def rllib_config(config: TrainConfig) -> Any:
     weights = {name: policy.arrays for name, policy in warm.items()}
     ray_start.prepare()
     compat.let_tune_start_ray(host.restored()(lambda: ray_start.start(config.ray.address)))
-    frozen, rivals = start.record.frozen, start.record.rivals
-    return algorithm_config(choose_runners(run_spec), frozen, rivals, weights, start.record.tasks)
+    players = Players(start.record.frozen, start.record.rivals, weights, start.record.tasks)
+    return algorithm_config(choose_runners(run_spec), players)

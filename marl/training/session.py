@@ -14,7 +14,7 @@ from marl.checkpoints.format import Contents
 from marl.errors import DeadEnd, Interrupted, UserError, notice
 from marl.models.weights import Arrays
 from marl.rllib.auto_runners import choose_runners
-from marl.rllib.building import algorithm_config
+from marl.rllib.building import Players, algorithm_config
 from marl.run_spec import RunSpec
 from marl.training.active_run import ActiveRun
 from marl.training.callback import Metrics
@@ -51,7 +51,7 @@ def _train(
     if callbacks.shows_progress:
         names = run_spec.sampling.name, run_spec.game.name
         print(f"Training {names[0]} on {names[1]} in {path}", flush=True)
-    config = algorithm_config(run_spec, record.frozen, record.rivals, tasks=record.tasks)
+    config = algorithm_config(run_spec, Players(record.frozen, record.rivals, tasks=record.tasks))
     algorithm = config.reporting(keep_per_episode_custom_metrics=True).build_algo()
     try:
         run = ActiveRun(path, run_spec, start, algorithm, callbacks.all, watchdog.request)

@@ -42,7 +42,8 @@ def make_run_spec(
     A run that resumes gives its `stored` policies, which stay as they are.
     """
     resources = config.resources
-    capacity.require_cores(resources.remote_runners, resources.learners, config.ray.address)
+    address = config.ray.address
+    capacity.require_cores(address, runners=resources.remote_runners, learners=resources.learners)
     learners = tuple(agent for agent in game.spec.agents if agent not in frozen)
     if not learners:
         raise UserError("players.* freezes every seat, so nobody would learn. Leave one free.")
@@ -82,7 +83,7 @@ def make_run_spec(
     require_memory(run_spec)
     for part in run_spec.parts():
         plugin_of(part).check(part)
-    capacity.require_gpus(resources.gpus, resources.learners, config.ray.address)
+    capacity.require_gpus(resources.gpus, resources.learners, address)
     return run_spec
 
 

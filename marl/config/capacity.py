@@ -4,13 +4,9 @@ from marl.config.resources import cores
 from marl.errors import UserError
 
 
-def require_cores(runners: int, learners: int, address: str | None, evaluating: int = 0) -> None:
+def require_cores(address: str | None, **counts: int) -> None:
     """Before a local Ray starts. Runners and learners take turns, so they can share cores."""
-    for key, count in (
-        ("runners", runners),
-        ("learners", learners),
-        ("evaluation_runners", evaluating),
-    ):
+    for key, count in counts.items():
         if address is None and count > cores():
             raise UserError(
                 f"resources.{key}={count} needs {count} cores, and this machine has {cores()}. "

@@ -48,7 +48,7 @@ def start_ray_if_needed(config: Any) -> None:
         return
     if ray.is_initialized() and ray.util.get_current_placement_group() is not None:
         return  # Tune has placed this trial.
-    require_cores(0, 0, address, config.evaluation_num_env_runners)
+    require_cores(address, evaluation_runners=config.evaluation_num_env_runners)
     ray_start.start(address, cpus)
     ray_start.require_room(cpus, config.num_gpus_per_learner * config.num_learners)
     if cpus and address:

@@ -65,7 +65,7 @@ class RemoteEpisodeRunner(EpisodeRunner):
 
     def __init__(self, game: Game, reference: bool, runners: int, address: str | None) -> None:
         super().__init__(game, reference)
-        require_cores(runners, 0, address)
+        require_cores(address, runners=runners)
         ray_start.start(address)
         ray_start.require_room(runners, 0)
         compat.import_rllib()

@@ -1,7 +1,6 @@
 """Keeps a folder's name the text that was typed, where Hydra's grammar would read a number."""
 
 import re
-from collections.abc import Iterator
 
 # The keys whose values name a folder, a file or a player. [] stands for a list's items.
 NAMES = re.compile(
@@ -21,13 +20,9 @@ PIECE = re.compile(
 
 def with_names_quoted(key: str, value: str) -> str:
     """An override's value, with quotes around each name that looks like something else."""
-    return "".join(_pieces(key, value))
-
-
-def _pieces(key: str, value: str) -> Iterator[str]:
     # A tournament's players are a list, which may be written as its one item.
     lone = re.match(r"\{([^{]*,)?\s*who\s*:", value)
-    place, outer = key + "[]" * bool(lone), []
+    place, outer, pieces = key + "[]" * bool(lone), [], []
     for piece in PIECE.findall(value):
         if piece in ("[", "{"):
             outer.append((place, piece))
@@ -38,9 +33,10 @@ def _pieces(key: str, value: str) -> Iterator[str]:
             if outer and outer[-1][1] == "{" and ":" in piece:
                 name, _, piece = piece.partition(":")
                 place = f"{outer[-1][0]}.{name.strip()}"
-                yield f"{name}:"
+                pieces.append(f"{name}:")
             piece = f"'{piece.strip()}'" if _is_a_name(place, piece.strip()) else piece
-        yield piece
+        pieces.append(piece)
+    return "".join(pieces)
 
 
 def _is_a_name(key: str, text: str) -> bool:

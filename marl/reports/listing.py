@@ -52,9 +52,9 @@ def _read(name: str, path: Path, metric: str, now: float) -> tuple[Run, Row]:
     config = read_config(path)
     last, scored = (run_folder.last_line(path, key) for key in ("env_steps", metric))
     lines = [{k: v for k, v in line.items() if is_number(v)} for line in (scored, last)]
-    steps = lines[1].get(
-        "env_steps", max(map(finding.steps_of, _checkpoints(path, last)), default=0)
-    )
+    # They tell the steps of a run that has no log.
+    checkpoints = [] if last else finding.checkpoints_of(path)
+    steps = lines[1].get("env_steps", max(map(finding.steps_of, checkpoints), default=0))
     state, reason = run_state.read(path)
     # Earlier releases noted no state, and of a fault they left at most this line.
     if state is None and last.get(DIVERGED):
@@ -68,11 +68,6 @@ def _read(name: str, path: Path, metric: str, now: float) -> tuple[Run, Row]:
     run = Run(name, path, shown, lines, state == "finished")
     row = {"name": name, "path": path, "state": state, "reason": reason, "env_steps": int(steps)}
     return run, row | {"score": lines[0].get(metric), "age": max(0.0, now - changed)}
-
-
-def _checkpoints(path: Path, last: Mapping[str, Any]) -> list[Path]:
-    """They tell the steps of a run that has no log."""
-    return [] if last else finding.checkpoints_of(path)
 
 
 def _wanted(where: Mapping[str, Any]) -> dict[str, set[Any]]:

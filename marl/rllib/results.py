@@ -33,7 +33,7 @@ def module_id(index: int) -> str:
     return f"policy_{index}"
 
 
-def episode_metrics(game: GameSpec, episodes: Episodes, prefix: str = "") -> Metrics:
+def episode_metrics(game: GameSpec, episodes: Episodes) -> Metrics:
     """Means of raw returns and of the game's own metrics, with how many episodes gave each."""
     if not len(episodes):
         return {}
@@ -51,7 +51,7 @@ def episode_metrics(game: GameSpec, episodes: Episodes, prefix: str = "") -> Met
     }
     means = {name: float(values.mean()) for name, values in columns.items() if len(values)}
     counts = {f"{k}/episodes": len(values) for k, values in own.items() if not k.endswith(FINAL)}
-    return {prefix + name: value for name, value in (counts | means).items()}
+    return counts | means
 
 
 def env_runner_results(run_spec: RunSpec, episodes: Episodes) -> dict[str, Any]:

@@ -1,10 +1,8 @@
 """RLlib's own PPO, APPO and DQN: their plugins, and what they cannot train."""
 
-import math
 from dataclasses import replace
 
-import numpy as np
-
+from marl.algorithms.memory_estimate import bytes_of
 from marl.algorithms.plugin import AlgorithmPlugin
 from marl.config.resources import memory_limit
 from marl.envs.spec import GameSpec
@@ -69,8 +67,7 @@ def _check_dqn(run_spec: RunSpec) -> None:
         )
     # RLlib keeps about a kilobyte of Python objects beside each observation.
     size = settings.replay_env_steps * sum(
-        len(one.agents)
-        * (math.prod(one.observation.shape) * np.dtype(one.observation.dtype).itemsize + 1024)
+        len(one.agents) * (bytes_of(one.observation.shape, one.observation.dtype) + 1024)
         for one in policy_specs
     )
     if size > (memory := memory_limit()):

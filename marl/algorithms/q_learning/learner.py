@@ -178,7 +178,7 @@ class IQLLearner(LearnerWithHeirs):
         """Up to `steps` batches, which hold each of the moves once."""
         settings, group = self.settings, self.groups[name]
         # What is shuffled, and its moves' places in `real`: a sequence, or without memory a move.
-        cells = np.arange(real.size).reshape(real.shape)
+        cells: np.ndarray = np.arange(real.size).reshape(real.shape)
         if self.recurrent:
             unit_rows, unit_real = rows, real
         else:

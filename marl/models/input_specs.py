@@ -127,6 +127,8 @@ def _shapes(whole: ObservationCodec, lists: bool) -> Iterator[tuple[str, tuple[i
     for name, leaf in leaves(whole.space):
         codec = ObservationCodec(leaf, whole.largest_one_hot, most)
         declared = tuple(map(int, leaf.shape or ()))
+        if lists and declared[-1:] == (0,):
+            continue
         if lists and isinstance(leaf, spaces.Sequence):
             yield name, (most, spaces.flatdim(leaf.feature_space)), 1.0
             yield f"{name}_mask", (most,), 1.0

@@ -91,7 +91,7 @@ class Weights:
         """Refuse a spec that does not describe the arrays, before it allocates anything."""
         try:
             wanted = {k: v.shape for k, v in hollow_policy(self.policy_spec).state_dict().items()}
-        except (RuntimeError, ValueError, TypeError, IndexError, OverflowError):
+        except (RuntimeError, ValueError, TypeError, IndexError, ArithmeticError):
             wanted = {}
         if not wanted or wanted != {name: array.shape for name, array in self.arrays.items()}:
             raise UserError("its manifest asks for sizes that its weights do not have")

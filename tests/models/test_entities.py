@@ -141,3 +141,15 @@ def test_an_export_for_longer_lists_gives_the_players_chances(run):
     (found,) = session.run(["probabilities"], given | {"agent": np.ones(8, np.int64)})
     wanted = [player._playing.probabilities(player.turn(one, 0, None))[0] for one in seen]
     assert np.allclose(found, wanted, atol=1e-4)
+
+
+def test_a_list_with_no_rows_is_read_as_one_whose_rows_are_not_there():
+    weights = planned(*ENTITIES, "model.agent_id=false")[1].policies["a"]
+    features = []
+    for count in 0, 3:
+        things, mask = spaces.Box(0, 9, (count, 3)), spaces.Box(0, 1, (count,))
+        space = spaces.Dict(noise=spaces.Box(-1, 1, (2,)), things=things, things_mask=mask)
+        policy = weights.reading(ObservationCodec(space)).build()
+        seen = torch.tensor([[0.5, -1, *[7] * 3 * count, *[0] * count]])
+        features.append(policy.actor_features(policy.normalize({"observation": seen}))[0])
+    assert torch.equal(*features)

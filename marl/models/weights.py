@@ -73,7 +73,7 @@ class Weights:
             return self
         spec = own.resized(parts_of(seen, own.model, lists=True))
         if spec is None or spec == own:
-            return spec and self
+            return None if spec is None else self
         if spec.observation not in self._resized:
             if spec.critic in ("central", "team"):
                 # Such a critic reads the observation flat, and so at one length only.

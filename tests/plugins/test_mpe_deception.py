@@ -88,14 +88,14 @@ def test_the_shipped_agents_reach_the_goal_and_keep_their_adversary_from_it():
 
 
 def test_cover_stops_each_good_agent_on_its_own_landmark_though_it_is_overruled():
-    game = Game(EnvConfig(name="simple_adversary", kwargs={"N": 4}))
+    game = Game(EnvConfig(name="simple_adversary", kwargs={"N": 4, "max_cycles": 40}))
     rng, rows = np.random.default_rng(0), np.arange(16)
     twin, players = (
         game.twin(16, rng),
         [Cover(Seat(game.spec, f"agent_{i}", 16, rng)) for i in range(4)],
     )
     twin.reset(rows)
-    for step in range(25):
+    for step in range(40):
         actions = [np.zeros(16, int)]
         for i, player in enumerate(players, 1):
             actions.append(

@@ -11,6 +11,7 @@ from marl.checkpoints import finding, run_folder
 from marl.checkpoints.checkpoint import Checkpoint, load
 from marl.checkpoints.format import Contents, Policies
 from marl.errors import UserError, notice
+from marl.players.seating import players_of
 from marl.players.trained import Trained
 
 TO_TRAIN_WITH = ("early", "middle", "late")
@@ -19,6 +20,11 @@ TO_HOLD_OUT = ("middle", "late")
 MOST_RUNS = 256
 # A run's training returns are averaged over this many stretches.
 STRETCHES = 20
+# Runs that agree in these sections are one course of learning, wherever and however long they ran.
+COURSE = (
+    *("seed", "env", "algorithm", "model", "sharing", "imitation", "variables"),
+    *("players", "warm_start", "teacher", "competition", "callbacks"),
+)
 
 
 def snapshots(
@@ -49,9 +55,17 @@ def held_out(contents: Contents, greedy: bool) -> list[Trained]:
 
 
 def was_trained_with(contents: Contents, policies: Policies) -> bool:
-    """Whether these very weights are among a run's training partners."""
-    met = (contents.members[name] for name in contents.record.population.partners)
+    """Whether these very weights are among a run's partners, frozen players or teachers."""
+    record = contents.record
+    met = [contents.members[name] for name in record.population.partners]
+    others = players_of([*record.frozen, *record.teacher])
+    met += [dict(who.policies) for _, who in others if isinstance(who, Trained)]
     return any(_digests(policies) == _digests(one) for one in met)
+
+
+def of_one_run(one: Checkpoint, other: Checkpoint) -> bool:
+    """Such checkpoints share their habits, so neither is a stranger to whoever knows the other."""
+    return all(one.config.get(key) == other.config.get(key) for key in COURSE)
 
 
 def _digests(policies: Policies) -> set[str]:

@@ -52,7 +52,7 @@ PLUGIN = re.compile(
     rf"|({ENV}\.wrappers|callbacks|loggers)(\.(wrapper|callback|logger|name))?"
 )
 # A bare word here is a folder, unless it is an opponent's name.
-PLAYER = re.compile(rf"{TASK}players\..+")
+PLAYER = re.compile(rf"{TASK}players\..+|competition\.(held_out_)?runs")
 
 # Only in a sealed manifest: where its files and modules were found. See `registry.look_in`.
 CODE_FOLDERS = "code_folders"
@@ -128,6 +128,12 @@ def named_for_resuming(config: Mapping[str, Any]) -> Iterator[Setting]:
         yield from _leaves(section, config.get(section))
     evaluation = _leaves("evaluation", config.get("evaluation"))
     yield from (one for one in evaluation if one[0].startswith("evaluation.tasks"))
+
+
+def named_as_partners(config: Mapping[str, Any]) -> Iterator[Setting]:
+    """The patterns that a new run searches, as each trial of a sweep does."""
+    texts = _leaves("competition", config.get("competition"))
+    return (one for one in texts if one[0] in INERT_KEYS)
 
 
 def with_secrets(

@@ -33,6 +33,11 @@ def partner_matches(
     saved, spec = loader.open(settings.checkpoint), match.game.spec
     if settings.partners is not None:
         found = partners.snapshots(settings.partners, partners.TO_HOLD_OUT, settings.trust)
+        # A pattern such as runs/* matches the checkpoint's own run too.
+        own = [name for name, one in found.items() if partners.of_one_run(one, saved)]
+        if 0 < len(own) < len(found):
+            notice(f"Left out of the partners, as of {saved.name}'s own run: {', '.join(own)}.")
+            found = {name: one for name, one in found.items() if name not in own}
         met = [Trained(name, one.contents.policies, settings.greedy) for name, one in found.items()]
     else:
         changed = settings.players or settings.env

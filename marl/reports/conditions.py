@@ -19,12 +19,16 @@ MANNERS: dict[float | None, str] = {None: UNKNOWN, 0: "sampled", 1: "greedy"}
 
 
 def measured_by(run: Run, metric: str, trust: bool) -> Run:
-    """With its conditions, and the settings of the metric's task, which runs must share to pool."""
+    """With its conditions, and the metric's task and partners, which runs must share to pool."""
     section = f"evaluation.tasks.{task_of(metric)}."
     own = {key: value for key, value in run.config.items() if key.startswith(section)}
-    run = replace(
-        run, config=run.config | {f"{SCORED_ON}.{k[len(section) :]}": own[k] for k in own}
-    )
+    own = {key.removeprefix(section): value for key, value in own.items()}
+    # A return with strangers is not compared with one that agents earn among themselves.
+    partnered = f"{metric.removesuffix('score')}with/"
+    if any(key.startswith(partnered) for row in run.rows for key in row):
+        named = run.config.get("competition.held_out_runs", "null")
+        own["partners"] = "held_out" if named == "null" else named
+    run = replace(run, config=run.config | {f"{SCORED_ON}.{k}": own[k] for k in own})
     return replace(run, conditions=of_run(run, metric, trust))
 
 

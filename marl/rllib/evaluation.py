@@ -1,6 +1,7 @@
 """A run's evaluation on the reference env: in this process, or on RLlib's evaluation runners."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -41,6 +42,9 @@ class Matches:
         seats = task.lineup(Lineup(learners, players.frozen, players.rivals), named)
         self._manners = list(manners(seats.learners).values())
         self._matches = scored_matches(task.game.spec, seats.learners, seats.frozen, seats.rivals)
+        # As in `marl evaluate`, the held-out partners belong to the run's own game and table.
+        kept = () if settings.env or named else partners
+        partners = [replace(one, greedy=bool(settings.greedy)) for one in kept]
         self._relation = "with" if partners else "against"
         if partners:
             self._matches = with_partners(self._matches[0], config.run_spec.learners, partners)
@@ -83,9 +87,7 @@ class Evaluation:
         partners: Sequence[Trained],
     ) -> None:
         self._run_spec: RunSpec = config.run_spec
-        self._each = [
-            Matches(config, task, learners, () if task.name else partners) for task in runners
-        ]
+        self._each = [Matches(config, task, learners, partners) for task in runners]
         self.together = self._each[0].requests[0].seating
         work = [
             (runner, request, runner.rounds(request))

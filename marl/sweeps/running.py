@@ -75,7 +75,7 @@ def resume(folder: Path, changes: Mapping[str, Any], watch: Watch) -> dict[str, 
         if not trusted:
             named = files.plain(asdict(config))
             texts = [*trust.named_for_playing(named), *trust.named_for_resuming(named)]
-            trust.require_plain(folder, texts)
+            trust.require_plain(folder, [*texts, *trust.named_as_partners(named)])
         if config.ray.address != given["ray.address"]:
             raise UserError(f"The sweep in {folder} sets ray.address. Start it with `marl sweep`.")
         # The sweep's seal does not cover its trials, which have their own.

@@ -10,6 +10,7 @@ from marl import files, seeds
 from marl.algorithms.plugin import split_algorithm
 from marl.algorithms.run_checks import make_run_spec
 from marl.checkpoints import partners
+from marl.checkpoints.checkpoint import Checkpoint, load
 from marl.checkpoints.format import Contents
 from marl.config import validation
 from marl.config.training import Checkpointing, Competition, PeriodicEvaluation, Stop, TrainConfig
@@ -35,9 +36,10 @@ def with_named_partners(run_spec: RunSpec, start: Contents) -> Contents:
         for name in config.competition.anchors:
             seats = dict.fromkeys(run_spec.learners, Scripted(name))
             check_players(run_spec.game.spec, [[Assignment(seats)]])
+        met = [] if config.warm_start is None else [load(config.warm_start, config.trust)]
         named = config.competition.runs, config.competition.held_out_runs
         for kind, places in zip(FOLDERS, named, strict=True):
-            start = _with(run_spec, start, kind, places or [])
+            start = _with(run_spec, start, kind, places or [], met)
     return start
 
 
@@ -52,6 +54,7 @@ def with_trained_partners(
         POPULATION: 0 if had.partners else config.competition.population,
         HELD_OUT: 0 if had.held_out else config.competition.held_out,
     }
+    met: list[Checkpoint] = []
     for group, (kind, count) in enumerate(counts.items()):
         runs = [path / kind / str(index) for index in range(count)]
         files.require_no_way_out(path, runs)
@@ -60,7 +63,7 @@ def with_trained_partners(
             place = f"{group * counts[POPULATION] + index + 1} of {sum(counts.values())}"
             with _as_part_of(request):
                 train(replace(partner_config(config), seed=seed, run_dir=str(run)), place)
-        start = _with(run_spec, start, kind, list(map(str, runs)))
+        start = _with(run_spec, start, kind, list(map(str, runs)), met)
     return start
 
 
@@ -117,7 +120,14 @@ def partner_config(config: TrainConfig) -> TrainConfig:
     )
 
 
-def _with(run_spec: RunSpec, start: Contents, kind: str, places: str | Sequence[str]) -> Contents:
+def _with(
+    run_spec: RunSpec,
+    start: Contents,
+    kind: str,
+    places: str | Sequence[str],
+    met: list[Checkpoint],
+) -> Contents:
+    """`met` has the checkpoints that the agent learns from, and gains those of a population."""
     stages = partners.TO_TRAIN_WITH if kind == POPULATION else partners.TO_HOLD_OUT
     game, trust = run_spec.game, run_spec.config.trust
     found = partners.snapshots(places, stages, trust, taken=start.members)
@@ -129,14 +139,17 @@ def _with(run_spec: RunSpec, start: Contents, kind: str, places: str | Sequence[
     old = start.record.population
     if kind == POPULATION:
         population = replace(old, partners=[*old.partners, *found])
+        met += found.values()
     else:
         population = replace(old, held_out=[*old.held_out, *found])
     members = start.members | {name: saved.contents.policies for name, saved in found.items()}
     start = Contents(replace(start.record, population=population), start.policies, members)
     for name in population.held_out:
-        if partners.was_trained_with(start, members[name]):
+        akin = name in found and any(partners.of_one_run(found[name], one) for one in met)
+        if akin or partners.was_trained_with(start, members[name]):
             raise UserError(
-                f"The held-out partner {name} is in the population too. Name other runs in "
-                "competition.runs or competition.held_out_runs, or choose another seed."
+                f"The run of the held-out partner {name} is in the population too, or is the warm "
+                "start, the teacher or a frozen player. Name other runs in competition.runs or "
+                "competition.held_out_runs, or choose another seed."
             )
     return start

@@ -159,6 +159,14 @@ def test_a_strangers_sweep_cannot_name_code_or_files_in_a_task(refused, word):
     assert not Path("sprung").exists()
 
 
+@pytest.mark.parametrize("word", ["competition.runs=../mine/*", "competition.held_out_runs=mine"])
+def test_a_strangers_sweep_cannot_search_for_partners(refused, word):
+    Path("sweep").mkdir()
+    space = read_space(["env=simple_spread", "seed=0,1", "competition=partners", word])
+    states.SweepState(space, SweepOptions(), ".", space.probes()[0], {}).write(Path("sweep"))
+    assert "may be a path" in refused("resume", "run_dir=sweep")
+
+
 def test_a_report_ranks_by_a_task_and_parts_runs_whose_tasks_differ():
     for seed, (size, score) in enumerate([(4, 1.0), (4, 3.0), (6, 7.0)]):
         (run := Path(f"runs/{seed}")).mkdir(parents=True)

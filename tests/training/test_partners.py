@@ -50,8 +50,9 @@ def stop_in(monkeypatch, folder):
 def test_it_learns_to_follow_any_partner_from_both_seats_and_self_play_does_not(cli):
     for habit in range(3):
         pay = np.eye(3)[[habit] * 3]
-        words = [f"run_dir=habits/{habit}", "checkpoints.every_env_steps=768"]
-        train_small(*table(pay.T, pay), *words, steps=1536)
+        for seed, steps in enumerate((768, 1536)):
+            words = [f"run_dir=habits/{habit}_{seed}", f"seed={seed}"]
+            train_small(*table(pay.T, pay), *words, steps=steps)
     known, unseen = (f"habits/*/checkpoints/*{steps}" for steps in (768, 1536))
     words = [f"competition.runs={known}", f"competition.held_out_runs={unseen}"]
     run = train_small(*CO_PLAY, *words, "evaluation.episodes=64", "evaluation.times=1", steps=9000)
@@ -94,6 +95,35 @@ def test_one_command_gives_the_weights_of_its_parts_and_never_meets_the_held_out
     with pytest.raises(marl.UserError, match="is in the population too"):
         named = [f"competition.runs={run.path}/population", "competition.held_out_runs=runs/*/*/1"]
         train_small(*words, *named)
+
+
+@pytest.fixture
+def known():
+    for seed in range(2):
+        train_small(*AGREE, f"run_dir=known/{seed}", f"seed={seed}", steps=192)
+    return [*CO_PLAY, "competition.runs=known/0", "competition.held_out_runs=known/1"]
+
+
+def test_no_other_moment_of_a_run_that_it_learns_from_is_held_out(known):
+    train_small(*AGREE, "run_dir=longer", steps=384)
+    for word in "competition.held_out_runs=longer", "warm_start=known/1", "teacher=known/1":
+        with pytest.raises(marl.UserError, match="held-out partner"):
+            train_small(*known, word)
+    result = marl.evaluate("longer", partners="known/*", episodes=2)
+    assert list(result["partners"]) == ["known_1_late"]
+
+
+def test_tasks_and_reports_tell_a_score_with_partners_from_one_alone(known):
+    tasks = "evaluation.tasks={firm:{greedy:true},short:{env.kwargs.rounds:2}}"
+    run = train_small(*known, tasks, "evaluation.episodes=8", "run_dir=both/a", steps=192)
+    wanted = marl.evaluate(run, episodes=8, seed=SEED_OFFSET, greedy=True)["with_partners"]
+    assert run.metrics["evaluation/firm/score"] == pytest.approx(wanted["mean"])
+    assert "evaluation/firm/with/known_1_late/player_1" in run.metrics
+    assert not any(name.startswith("evaluation/short/with/") for name in run.metrics)
+
+    train_small(*AGREE, "evaluation.episodes=8", "run_dir=both/b", steps=192)
+    words = ["runs=both", "cross_play=false", "clip=false", "folder=false", "final_episodes=0"]
+    assert len(marl.report(words)["tasks"]) == 2
 
 
 def test_it_resumes_in_the_middle_of_its_population(cli, monkeypatch):

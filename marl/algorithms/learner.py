@@ -71,11 +71,14 @@ class Learner:
 
     def optimizer(self, name: str, parameters: Mapping[str, nn.Parameter]) -> FlatAdam:
         """An Adam for some named parameters, whose state goes into checkpoints."""
+        self._require_new("optimizer", name, self._optimizers)
         self._optimizers[name] = FlatAdam(parameters, self.total)
         return self._optimizers[name]
 
     def keep(self, name: str, network: nn.Module) -> Any:
         """Move a network that only training needs to the device, and put it into checkpoints."""
+        if self._networks.get(name) is not network:
+            self._require_new("keep", name, self._networks)
         self._networks[name] = network.to(self.device).eval()
         return network
 
@@ -181,6 +184,14 @@ class Learner:
         # With these, a run can tell when the logged values are more than any play could earn.
         paid = np.concatenate([[0], *(one.rewards[one.acted] for one in rollouts.values())])
         return metrics | {"reward_min": float(paid.min()), "reward_max": float(paid.max())}
+
+    def _require_new(self, method: str, name: str, taken: Mapping[str, Any]) -> None:
+        """After `prepare`, a name is used again to replace what it held."""
+        if name in taken and not hasattr(self, "_baseline"):
+            raise UserError(
+                f"{type(self).__name__}.prepare calls {method} twice with the name {name!r}, so "
+                "checkpoints would lose the first. Give each its own name, such as its policy's."
+            )
 
     def _rewarded(self, name: str, rollout: Rollout) -> Rollout:
         given, hook = self.rewards(name, rollout), f"{type(self).__name__}.rewards"

@@ -36,11 +36,11 @@ class FlatAdam:
         for name, parameter in parameters.items():
             parameter.data = values[name].view(parameter.shape)
             parameter.grad = gradients[name].view(parameter.shape)
-        self._views = [(parameter, parameter.grad) for parameter in parameters.values()]
+        self._views = [(one, one.data, one.grad) for one in parameters.values()]
 
     def step(self, lr: float, max_grad_norm: float) -> Tensor:
         """Clip the gradient and apply it. Returns its norm before clipping."""
-        self._reclaim_gradients()
+        self._reclaim()
         gradient = self._total(self._gradient)
         self._steps += 1
         mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
@@ -60,7 +60,7 @@ class FlatAdam:
         return norm
 
     def zero_grad(self) -> None:
-        self._reclaim_gradients()
+        self._reclaim()
         self._gradient.zero_()
 
     def reset(self) -> None:
@@ -78,9 +78,11 @@ class FlatAdam:
         for name, part in self._moments().items():
             part.copy_(torch.tensor(arrays[name]))
 
-    def _reclaim_gradients(self) -> None:
-        """A module's own `zero_grad()` drops the views, and `backward()` then makes new tensors."""
-        for parameter, view in self._views:
+    def _reclaim(self) -> None:
+        """Take back the views that `zero_grad()`, `.data = ...` or another optimiser replaced."""
+        for parameter, values, view in self._views:
+            if parameter.data_ptr() != values.data_ptr():
+                parameter.data = values.copy_(parameter.data)
             if parameter.grad is not view and view is not None:
                 parameter.grad = (
                     view.zero_() if parameter.grad is None else view.copy_(parameter.grad)

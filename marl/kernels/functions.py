@@ -41,9 +41,12 @@ class Dense(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        _, x, *parameters = ctx.saved_tensors
+        out, x, *parameters = ctx.saved_tensors
         if torch.is_grad_enabled():
             return None, None, *_by_torch(ctx, [x, *parameters], gradients)
+        # Activation checkpointing frees the output, and computes it again in another place.
+        for table in ctx.layers.parts if out is not None else ():
+            table["out"][-1] = out.data_ptr()
         rows, size = x.shape
         gradient = _padded(gradients[0], rounded_up(len(parameters[-1])))
         below = x.new_zeros(rows, rounded_up(size)) if ctx.needs_input_grad[2] else None

@@ -4,6 +4,7 @@ The results are the same but for rounding. Numba is imported only once a kernel 
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -20,22 +21,42 @@ ENABLED = True
 LEAST_ROWS = 128
 
 
-def suit(tensors: Sequence[Tensor]) -> bool:
+def suit(tensors: Sequence[Tensor | None]) -> bool:
     """Whether kernels can work on these as they lie."""
     return ENABLED and all(
-        one.is_cpu and one.dtype == torch.float32 and one.is_contiguous() for one in tensors
+        one is not None and one.is_cpu and one.dtype == torch.float32 and one.is_contiguous()
+        for one in tensors
     )
 
 
 def can_run(layers: Sequence[nn.Module]) -> bool:
-    """Whether kernels would run these `nn.Linear` layers."""
-    return are_plain(*layers) and suit(parameters_of(layers))
+    """Whether kernels would run these as dense layers, even with no autograd to call hooks."""
+    return (
+        _are_dense(layers)
+        and suit(parameters := parameters_of(layers))
+        and not any(one._backward_hooks or one._post_accumulate_grad_hooks for one in parameters)
+    )
+
+
+def line_up(parameters: Sequence[Tensor], outputs: int | None = None) -> bool:
+    """Each dense layer takes what the one before gives, and the last gives so many `outputs`."""
+    weights = parameters[::2]
+    chained = all(len(one) == after.shape[1] for one, after in pairwise(weights))
+    return chained and outputs in (None, len(weights[-1]))
+
+
+def _are_dense(layers: Sequence[nn.Module]) -> bool:
+    """A subclass, a wrapper or a parametrisation may compute anything."""
+    return all(type(one) in (nn.Linear, Linear) for one in layers) and are_plain(*layers)
 
 
 def _takes(x: Tensor, parameters: Sequence[Tensor]) -> bool:
     # A trained policy plays through torch's own layers, so that no batch size changes its rounding.
     # This is asked first: in an export, len(x) would turn the batch size into a constant.
     if torch.is_inference_mode_enabled() or torch.compiler.is_compiling():
+        return False
+    # Under `torch.func`, a tensor has no address.
+    if torch._C._are_functorch_transforms_active():
         return False
     # torch names the fault in a wrong input, where a kernel would read past the end.
     fits = x.shape[1:] == parameters[0].shape[1:] and x.is_cpu and x.dtype == torch.float32
@@ -48,19 +69,21 @@ def parameters_of(layers: Sequence[nn.Module]) -> list[Tensor]:
 
 
 def are_plain(*modules: nn.Module) -> bool:
-    """Nothing hooks into them or stands in for a parameter, so a kernel would pass nothing over."""
+    """Nothing hooks into them or stands in for `forward`, so a kernel would pass nothing over."""
     return not any(
         one._forward_hooks
         or one._forward_pre_hooks
         or one._backward_hooks
-        or "parametrizations" in one._modules
+        or one._backward_pre_hooks
+        or "forward" in vars(one)
         for one in modules
     )
 
 
 def dense(x: Tensor, layers: Sequence[nn.Module], activations: Sequence[str | None]) -> Tensor:
     """Run `nn.Linear` layers in turn, each with its activation: "relu", "tanh" or None."""
-    if layers and are_plain(*layers) and _takes(x, parameters := parameters_of(layers)):
+    parameters = parameters_of(layers) if _are_dense(layers) else []
+    if parameters and _takes(x, parameters) and line_up(parameters):
         return _by_kernel(x, parameters, activations)
     for layer, name in zip(layers, activations, strict=True):
         x = ACTIVATIONS[name](layer(x))
@@ -76,6 +99,10 @@ class Linear(nn.Linear):
         return super().forward(input)
 
 
+def is_plain_gru(cell: nn.Module) -> bool:
+    return type(cell) is nn.GRUCell and are_plain(cell)
+
+
 def gru(
     unroll: Callable[..., tuple[Tensor, Tensor]],
     cell: nn.GRUCell,
@@ -84,7 +111,7 @@ def gru(
     first: Tensor,
     acted: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
-    """What `unroll(cell, x, state, first, acted)` gives for a GRU whose output is its state."""
+    """What `unroll(cell, x, state, first, acted)` gives for a cell that `is_plain_gru`."""
 
     def plain(x: Tensor, state: Tensor, *parameters: Tensor) -> tuple[Tensor, Tensor]:
         def step(x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -95,7 +122,7 @@ def gru(
 
     parameters = cell.weight_ih, cell.bias_ih, cell.weight_hh, cell.bias_hh
     shapes = len(x) == first.numel() and state.shape == (first.shape[1], cell.hidden_size)
-    if not (_takes(x, parameters) and shapes and are_plain(cell)):
+    if not (_takes(x, parameters) and shapes):
         return plain(x, state, *parameters)
     from marl.kernels import functions
 
@@ -105,8 +132,9 @@ def gru(
 
 def gru_step(cell: nn.GRUCell, x: Tensor, state: Tensor) -> Tensor:
     """What `cell(x, state)` gives."""
-    parameters = cell.weight_ih, cell.bias_ih, cell.weight_hh, cell.bias_hh
-    if torch.is_grad_enabled() or not (_takes(x, parameters) and are_plain(cell)):
+    if torch.is_grad_enabled() or not is_plain_gru(cell):
+        return cell(x, state)
+    if not _takes(x, parameters := (cell.weight_ih, cell.bias_ih, cell.weight_hh, cell.bias_hh)):
         return cell(x, state)
     from marl.kernels import functions
 

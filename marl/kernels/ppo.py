@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from marl.kernels.compiling import LANES, inner, kernel
+from marl.kernels.layers import line_up
 from marl.kernels.stack import TILE, Stack, backward_tile, forward_tile, matrix, rounded_up
 from marl.kernels.vectors import (
     Matrix,
@@ -194,11 +195,18 @@ class FusedLoss:
         self._stack, self._log_std = stack, log_std
         chosen, allowed = _array(actions, np.float32, 2), _array(legal, bool, 2)
         moves = _array(old, np.float32, 1), _array(goal, np.float32, 1)
-        if not all(one.shape == real.shape for one in moves):
-            raise ValueError(f"A column of the batch no longer has its {len(real)} numbers.")
+        spreads = 0 if log_std is None else len(log_std)
+        outputs = 1 if actions is None else sum(choices) or spreads
+        if not line_up(stack.parameters, outputs):
+            shapes = [list(one.shape) for one in stack.parameters[::2]]
+            raise ValueError(f"Dense layers of shapes {shapes} do not lead to {outputs} outputs.")
+        widths = (), (), (len(choices) or spreads,), (outputs,)
+        for column, width in zip((old, goal, actions, legal), widths, strict=True):
+            if column is not None and column.shape != (shape := (len(real), *width)):
+                raise ValueError(f"A column of the batch no longer has its shape {list(shape)}.")
         self._columns = *moves, np.require(real, bool, "CW"), chosen, allowed
         kind = VALUE if actions is None else CHOICES if choices else GAUSSIAN
-        self._kind = kind, np.array(choices, np.int64), _array(log_std, np.float32, 1)
+        self._kind = kind, np.array(choices, np.int64)
         first, rows = stack.parameters[0], OUTPUTS + 2 * len(stack.parameters[-1]) + chosen.shape[1]
         sizes = TILE * first.shape[1], TILE * rows
         self._memory = [[first.new_zeros(size) for size in sizes] for _ in stack.parts]
@@ -229,19 +237,23 @@ class FusedLoss:
             )
         x, found = x.contiguous(), np.empty((3, len(cells)), np.float32)
         below = x.new_zeros(len(cells), rounded_up(size)) if x.requires_grad else None
-        log_std_gradient = np.zeros((len(stack.parts), len(self._kind[2])), np.float32)
+        log_std = _array(self._log_std, np.float32, 1)
+        log_std_gradient = np.zeros((len(stack.parts), len(log_std)), np.float32)
+        # `parameter.data = ...` moves a parameter, and frees the memory where it was.
+        for name, start in (("weight", 0), ("bias", 1)):
+            stack.parts[0][name] = [one.data_ptr() for one in stack.parameters[start::2]]
         stack.pack()
         stack.each(
             _gradient,
             len(cells),
             cells,
             (matrix(x), rows, *self._columns),
-            (*self._kind, tuple(limits), scale),
+            (*self._kind, log_std, tuple(limits), scale),
             (self._scratch, found, log_std_gradient, matrix(below)),
         )
         stack.add_gradients([_grad(one) for one in stack.parameters])
-        if self._log_std is not None:
-            _grad(self._log_std).add_(torch.from_numpy(log_std_gradient.sum(0)))
+        if self._log_std is not None and self._log_std.requires_grad:
+            self._log_std.backward(torch.from_numpy(log_std_gradient.sum(0)))
         return found, None if below is None else below[:, :size]
 
 

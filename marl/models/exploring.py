@@ -1,5 +1,6 @@
 """A policy's moves in training, with as few calls as its network allows."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -15,12 +16,19 @@ Explorer = Callable[[Mapping[str, np.ndarray], np.random.Generator], Columns]
 def explorer(policy: Policy, rows: int) -> Explorer:
     """What `policy.act` does to explore, for as long as the weights stay as they are now."""
     (dense, activations), spec = policy.actor.dense_layers(), policy.policy_spec
-    if not (dense and layers.can_run([policy.action_head])):
+    plain = dense and layers.can_run([policy.action_head])
+    parameters = layers.parameters_of([*dense, policy.action_head]) if plain else []
+    # torch names the fault in a layer of the wrong size, where a kernel would read past the end.
+    if not (
+        parameters
+        and parameters[0].shape[1] == math.prod(spec.observation.shape)
+        and layers.line_up(parameters, spec.action_width * (1 + (spec.head == "squashed")))
+    ):
         return lambda arrays, rng: policy.act(arrays, "explore", rng)
     from marl.kernels.choosing import draw
     from marl.kernels.stack import Stack
 
-    stack = Stack(layers.parameters_of([*dense, policy.action_head]), [*activations, None], rows)
+    stack = Stack(parameters, [*activations, None], rows)
     sizes, anything = np.array(spec.choices, np.int64), np.zeros((0, 0), bool)
 
     @torch.no_grad()

@@ -49,7 +49,7 @@ def unroll(
     Returns:
         The outputs [L * N, size], and the state after the last step.
     """
-    if type(cell) is Gru:
+    if type(cell) is Gru and layers.are_plain(cell) and layers.is_plain_gru(cell.cell):
         return layers.gru(_step_by_step, cell.cell, x, state, first, acted)
     return _step_by_step(cell, x, state, first, acted)
 

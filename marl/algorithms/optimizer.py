@@ -40,7 +40,7 @@ class FlatAdam:
 
     def step(self, lr: float, max_grad_norm: float) -> Tensor:
         """Clip the gradient and apply it. Returns its norm before clipping."""
-        self._reclaim()
+        self.reclaim()
         gradient = self._total(self._gradient)
         self._steps += 1
         mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
@@ -60,7 +60,7 @@ class FlatAdam:
         return norm
 
     def zero_grad(self) -> None:
-        self._reclaim()
+        self.reclaim()
         self._gradient.zero_()
 
     def reset(self) -> None:
@@ -78,7 +78,7 @@ class FlatAdam:
         for name, part in self._moments().items():
             part.copy_(torch.tensor(arrays[name]))
 
-    def _reclaim(self) -> None:
+    def reclaim(self) -> None:
         """Take back the views that `zero_grad()`, `.data = ...` or another optimiser replaced."""
         for parameter, values, view in self._views:
             if parameter.data_ptr() != values.data_ptr():

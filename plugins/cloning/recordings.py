@@ -95,6 +95,7 @@ def _opened(name: str) -> Iterator[Any]:
         OSError,
         EOFError,
         KeyError,
+        RuntimeError,
         TypeError,
         ValueError,
         zipfile.BadZipFile,

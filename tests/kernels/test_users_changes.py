@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 import marl
 from marl.algorithms.optimizer import FlatAdam
+from marl.algorithms.q_learning import fused
 from marl.kernels import layers
 from marl.models.encoders import Mlp
 from marl.models.exploring import explorer
@@ -69,6 +70,15 @@ def test_a_changed_layer_plays_and_learns_as_by_torch(trained, monkeypatch, chan
     monkeypatch.setattr(layers, "ENABLED", False)
     batch.fused.clear()
     torch.testing.assert_close(found, outcome(), atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_q_learner_leaves_a_changed_layer_to_torch(trained, change):
+    policy = trained[1].policy
+    FlatAdam(dict(policy.named_parameters()))
+    assert fused.applies({"a": policy}, None)
+    CHANGES[change](policy)
+    assert not fused.applies({"a": policy}, None)
 
 
 def test_weights_that_are_replaced_between_minibatches_are_the_ones_used(trained):

@@ -1,5 +1,6 @@
 """`algorithm=bc`, on the files that `marl evaluate record=` writes."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -133,6 +134,7 @@ def test_continuous_actions_are_cloned_and_a_frozen_seat_is_not():
         (None, "algorithm.data=[]", "none is given"),
         (None, "algorithm.data=nowhere.npz", "is no file"),
         (None, "algorithm.data=text.npz", "is no recording"),
+        (None, "algorithm.data=damaged.npz", "is no recording"),
         (None, "teacher=random", "Remove teacher"),
         (None, "algorithm.groups.a.name=ippo", "algorithm.groups"),
         (None, game("Latecomer"), "its agents are a_0, a_1"),
@@ -147,6 +149,9 @@ def test_continuous_actions_are_cloned_and_a_frozen_seat_is_not():
 def test_data_that_cannot_be_cloned_is_refused(refused, change, word, cause):
     recorded(game("Cue"), episodes=4, change=change)
     Path("text.npz").write_text("no archive")
+    # Each file in it now claims to need an unknown version of the zip format.
+    damaged = re.sub(rb"(?s)(PK\x01\x02..).", rb"\1~", Path("data.npz").read_bytes())
+    Path("damaged.npz").write_bytes(damaged)
     assert cause in refused(
         "train", game("Cue"), *QUICK, "algorithm.data=data.npz", "stop.env_steps=64", word
     )

@@ -19,15 +19,17 @@ from marl.models.policy import Policy
 def applies(policies: Mapping[str, Policy], mixer: nn.Module | None) -> bool:
     """Whether a group's networks are only dense layers, all of which learn."""
     networks: list[nn.Module] = list(policies.values())
+    heads: list[nn.Module] = [policy.action_head for policy in policies.values()]
     if mixer is not None:
         if type(mixer) is not Mixer or type(mixer.encoder) is not nn.Flatten:
             return False
         networks.append(mixer)
+        heads += [mixer.first, mixer.input_weights, mixer.output_weights, mixer.output_bias]
     parameters = [value for network in networks for value in network.parameters()]
     return (
         all(policy.actor.dense_layers()[0] for policy in policies.values())
         and layers.are_plain(*(part for network in networks for part in network.modules()))
-        and layers.suit(parameters)
+        and layers.can_run(heads)
         and all(value.requires_grad and value.grad is not None for value in parameters)
     )
 

@@ -166,6 +166,8 @@ class IQLLearner(LearnerWithHeirs):
         hooks = self.gradient_step, self.evaluate, self.loss
         if not all(speed.is_own(hook, f"{__name__}.IQLLearner") for hook in hooks):
             return {}
+        for optimizer in self.optimizers.values():
+            optimizer.reclaim()
         networks = {
             name: ({one: self.policies[one] for one in group.places}, self.mixers.get(name))
             for name, group in self.groups.items()

@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -108,7 +109,7 @@ def _half_way(run: Path, kept: Sequence[Path], last: Checkpoint) -> Path:
     between = [folder for folder in kept[:-1] if finding.steps_of(folder)] or kept[-1:]
     keys = [f"return/agent/{a}" for team in last.contents.record.teams.values() for a in team]
     lines = ([row.get(key) for key in ("env_steps", *keys)] for row in run_folder.read_metrics(run))
-    rows = [line for line in lines if all(map(_is_finite, line))]
+    rows: list[Any] = [line for line in lines if all(map(_is_finite, line))]
     if not rows:
         return between[len(between) // 2]
     curve = np.array([(line[0], np.mean(line[1:])) for line in rows])

@@ -53,3 +53,4 @@ reproduce: $(HEAVY)
 	$(BIN)/python -m benchmarks.deception
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.transfer
+	$(BIN)/python -m benchmarks.partners

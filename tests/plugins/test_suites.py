@@ -178,6 +178,12 @@ def test_the_kitchen_twin_is_the_package_s_game_step_by_step():
     assert played == [type(package)]
 
 
+def test_the_shipped_cook_serves_soup_even_beside_a_random_partner():
+    for seat in ("agent_0", "agent_1"):
+        words = [f"players.{seat}=random", "episodes=16", "reference=false"]
+        assert marl.evaluate("trained:overcooked", words)["teams"]["agent"]["mean"] > 90
+
+
 def test_a_vmas_reset_leaves_the_other_copies_alone_and_the_time_limit_truncates():
     import vmas
 

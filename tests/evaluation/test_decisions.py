@@ -157,6 +157,24 @@ def test_q_values_are_in_the_games_units_however_rewards_were_scaled():
     assert player.last.value == player.last.q_values[2] and player.last.probabilities is None
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["algorithm=rllib_ppo", "algorithm.epochs=12"],
+        ["algorithm=rllib_dqn", "algorithm.warmup_env_steps=1", "algorithm.fragment_length=1"],
+    ],
+    ids=["ppo", "dqn"],
+)
+def test_rllibs_own_algorithms_give_values_in_the_games_units(words):
+    game = ["env.factory=games.watched_games:Fortune", "model.hidden=[8]", "algorithm.lr=0.02"]
+    sizes = ["algorithm.num_envs=2", "algorithm.batch_env_steps=32", "algorithm.minibatch_size=32"]
+    ends = ["stop.env_steps=128", "evaluation.episodes=0", "resources.threads=1", "loggers=[]"]
+    run = marl.train([*words, *game, *sizes, *ends, "resources.runners=0"], progress=False)
+    player = marl.load(run).player("a_0")
+    player.act(0)
+    assert player.last.value == pytest.approx(50_000, rel=0.2)
+
+
 def test_the_q_values_of_an_old_mixer_are_no_agents_value():
     checkpoint = marl.load(Path(__file__).parents[1] / "checkpoints/format_1/qmix")
     observations, _ = checkpoint.make_env().reset(seed=0)

@@ -68,6 +68,19 @@ class Pennies(Masked):
         return {"a_0": actions["a_0"] / 1000}, self.agents
 
 
+class Fortune(Simultaneous):
+    """Its one step pays 50,000, whatever is played."""
+
+    def __init__(self):
+        super().__init__(*alike(["a_0"], spaces.Discrete(1), spaces.Discrete(2)))
+
+    def see(self, agent):
+        return 0
+
+    def play(self, actions):
+        return {"a_0": 50_000.0}, self.agents
+
+
 class Gallery(Simultaneous):
     """Its names are markup. It pays the first agent its luck in each of 70 steps, and the second
     minus that. The picture's brightness is the step, and one pixel of the screen is lit."""

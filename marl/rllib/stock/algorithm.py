@@ -23,7 +23,7 @@ from marl.rllib.results import Iteration, Metrics, module_id
 from marl.rllib.stock import state as learner_state
 from marl.rllib.stock.bootstrap import KeepBootstrap
 from marl.rllib.stock.configs import envs_per_runner
-from marl.rllib.stock.env import Report, StockEnv, policies_by_seat
+from marl.rllib.stock.env import Report, StockEnv, policies_by_seat, reward_unit
 from marl.rllib.stock.modules import ActorCriticModule, QModule
 from marl.rollouts.episodes import concatenate
 from marl.run_spec import RunSpec
@@ -153,7 +153,8 @@ class StockAlgorithm(MarlAlgorithm):
         # saved, with the statistics that it was played with.
         epsilon = self.config.get("epsilon") if plugin_of(run_spec).head == "q" else None
         exploration = float(np.interp(self.env_steps, *np.transpose(epsilon))) if epsilon else 0.0
-        self._on_learners(partial(_prepare, seen=self._seen, exploration=exploration))
+        unit = reward_unit(run_spec.game)
+        self._on_learners(partial(_prepare, seen=self._seen, exploration=exploration, unit=unit))
         self._on_runners(_brief, request=self._request())
         try:
             result = step()
@@ -201,7 +202,11 @@ class StockAlgorithm(MarlAlgorithm):
             if not self.config.get("use_kl_loss"):
                 del found["kl"]
             metrics |= {f"{name}/{key}": v for key, v in found.items() if not np.isnan(v)}
-            layers = [array for key, array in weights.arrays.items() if "normalizer" not in key]
+            layers = [
+                array
+                for key, array in weights.arrays.items()
+                if "normalizer" not in key and key != "value_unit"
+            ]
             # RLlib skips a gradient that is not finite, so this is what shows a run has diverged.
             squares = sum(float(torch.tensor(array).square().sum()) for array in layers)
             metrics[f"{name}/weight_norm"] = squares**0.5
@@ -229,8 +234,9 @@ def _learner_seed(run_spec: RunSpec) -> int:
     return seeds.integer(run_spec.config.seed, seeds.Stream.LEARNER)
 
 
-def _prepare(learner: Any, seen: Mapping[str, np.ndarray], exploration: float) -> None:
+def _prepare(learner: Any, seen: Mapping[str, np.ndarray], exploration: float, unit: float) -> None:
     for name, module in learner.module.items():
+        module.unwrapped().learn_in(unit)
         policy = module.unwrapped().policy
         policy.exploration.fill_(exploration)
         if name in seen:

@@ -66,7 +66,7 @@ class StockEnv(MultiAgentEnv):
         self.action_spaces = {seat: spec.action_space for seat, spec in specs.items()}
         self.possible_agents, self.agents = list(specs), list(specs)
         self.report = Report()
-        self._teams, self._unit = team_rewards(self._run_spec), _reward_unit(self._run_spec.game)
+        self._teams, self._unit = team_rewards(self._run_spec), reward_unit(self._run_spec.game)
         self._stepper: GameStepper | None = None
 
     def open(self, seating: Seating, calls: Sequence[EnvCall], rng: np.random.Generator) -> None:
@@ -190,7 +190,7 @@ class StockEnv(MultiAgentEnv):
         return result
 
 
-def _reward_unit(game: Game) -> float:
+def reward_unit(game: Game) -> float:
     """The largest reward of random play, if it is too far from 1 for RLlib's constants."""
     if game.is_packaged or game.faults.tolerant:
         return 1

@@ -64,6 +64,14 @@ class _WithTarget(PolicyModule, TargetNetworkAPI):
 class ActorCriticModule(_WithTarget, ValueFunctionAPI):
     """For PPO and APPO."""
 
+    _unit = 1.0
+
+    def learn_in(self, unit: float) -> None:
+        """RLlib gets rewards divided by `unit`. The policy's values stay in the game's own."""
+        self._unit, normalizer = unit, self.policy.value_normalizer
+        if not normalizer.count:
+            normalizer.variance.fill_(unit**2)
+
     def setup(self) -> None:
         super().setup()
         self.model_config["max_seq_len"] = SEQUENCE_LENGTH
@@ -94,8 +102,8 @@ class ActorCriticModule(_WithTarget, ValueFunctionAPI):
     def compute_values(self, batch: Batch, embeddings: Tensor | None = None) -> Tensor:
         policy = self.policy
         features = _features(policy, batch, critic=True)[0] if embeddings is None else embeddings
-        # This changes nothing, unless a warm start brought a critic of standardised returns.
-        return policy.value_normalizer.restore(policy.value_head(features).squeeze(-1))
+        # The two cancel, unless a warm start brought a critic of standardised returns.
+        return policy.value_normalizer.restore(policy.value_head(features).squeeze(-1)) / self._unit
 
     def forward_target(self, batch: Batch) -> dict[str, Tensor]:
         features, _ = _features(self.target, batch)
@@ -104,6 +112,9 @@ class ActorCriticModule(_WithTarget, ValueFunctionAPI):
 
 class QModule(_WithTarget, QNetAPI):
     """For DQN."""
+
+    def learn_in(self, unit: float) -> None:
+        self.policy.value_unit.fill_(unit)
 
     def compute_q_values(self, batch: Batch) -> dict[str, Tensor]:
         return {QF_PREDS: self.policy.action_head(_features(self.policy, batch)[0])}

@@ -42,7 +42,9 @@ def windows(screen: np.ndarray, height: int, width: int) -> np.ndarray:
             # Beyond the screen's edge is a wall that is also a sprite, which nothing else is.
             shown = np.outer(down.sum(axis=1), across.sum(axis=1))
             sprites = down[:, lines[~own]] @ across[:, columns[~own]].T
-            window[0] = 1 - down @ gaps @ across.T
+            # BLAS would share the whole screen's product among threads, which costs far more.
+            rows, cols = slice(max(y + top, 0), y + bottom), slice(max(x + left, 0), x + right)
+            window[0] = 1 - down[:, rows] @ gaps[rows, cols] @ across[:, cols].T
             window[1] = SPRITE_GAIN * sprites + (1 - shown) / 4
     picture = np.rint(255 * planes.clip(0, 1)).astype(np.uint8)
     return picture.reshape(-1, height, width).transpose(1, 2, 0)

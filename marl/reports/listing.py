@@ -61,7 +61,7 @@ def _read(name: str, path: Path, metric: str, now: float) -> tuple[Run, Row]:
         state, reason = "failed", "Learning diverged."
     elif state is None:
         done = reached_stop(config.get("stop"), [lines[0], lines[1] | {"env_steps": steps}], path)
-        state = "finished" if done and steps else "stopped"
+        state = "finished" if done and steps and config.get("stop") else "stopped"
     written = (path / run_folder.METRICS, path / run_folder.CONFIG, path)
     changed = next(place.stat().st_mtime for place in written if place.exists())
     shown = {key: references.stored(value) for key, value in flat(config)}

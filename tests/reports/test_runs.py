@@ -56,6 +56,8 @@ def test_the_score_is_the_last_whole_one_of_a_damaged_log(write_run):
     (write_run("runs/c", [3]) / "config.yaml").write_text("[" * 100_000)
     rows = zip(column("env_steps", "sort=run"), column("score", "sort=run"), strict=True)
     assert list(rows) == [(400, 5), (0, None), (100, 3)]
+    # Nothing says where the third was meant to end.
+    assert column("state", "sort=run") == ["finished", "stopped", "stopped"]
     assert column("score", "metric=exploitability", "sort=score") == [0.5, None, None]
 
 

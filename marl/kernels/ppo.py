@@ -204,7 +204,7 @@ class FusedLoss:
         for column, width in zip((old, goal, actions, legal), widths, strict=True):
             if column is not None and column.shape != (shape := (len(real), *width)):
                 raise ValueError(f"A column of the batch no longer has its shape {list(shape)}.")
-        self._columns = *moves, np.require(real, bool, "CW"), chosen, allowed
+        self._columns = *moves, np.require(real, bool, ["C", "W"]), chosen, allowed
         kind = VALUE if actions is None else CHOICES if choices else GAUSSIAN
         self._kind = kind, np.array(choices, np.int64)
         first, rows = stack.parameters[0], OUTPUTS + 2 * len(stack.parameters[-1]) + chosen.shape[1]

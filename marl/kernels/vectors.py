@@ -42,7 +42,7 @@ def at(matrix: Matrix, row: int, column: int) -> int:
 @inner
 def dense(address: int, width: int) -> Matrix:
     # A plain 4 would be a type of its own, for which Numba compiles every user again.
-    return address, 4 * width, np.int64(4)
+    return address, 4 * width, np.int64(4)  # type: ignore[return-value]
 
 
 @inner

@@ -89,7 +89,7 @@ def test_it_learns_saves_evaluates_and_resumes(algorithm, cli):
 @pytest.mark.parametrize("algorithm", TUNING)
 @pytest.mark.slow
 def test_values_are_bootstrapped_and_the_state_comes_back_exactly(algorithm):
-    with algorithm_for(*words(algorithm)) as built:
+    with algorithm_for(*words(algorithm), "model.agent_id=false") as built:
         for _ in range(12):
             built.train()
         weights, state = built.policies()["player"], built.training_state(replay=False)
@@ -102,7 +102,7 @@ def test_values_are_bootstrapped_and_the_state_comes_back_exactly(algorithm):
     # 1 a step for ever is worth 2. If a truncation were taken for the end, it would be about 1.6.
     assert values.mean().item() == pytest.approx(2, abs=0.2)
 
-    with algorithm_for(*words(algorithm)) as built:
+    with algorithm_for(*words(algorithm), "model.agent_id=false") as built:
         built.load_policies({"player": weights.arrays})
         built.load_training_state(state, 1536)
         np.testing.assert_equal(built.training_state(replay=False), state)

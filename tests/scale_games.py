@@ -34,7 +34,7 @@ class Echo(ParallelEnv):
 
     def __init__(self, bonus=0.0, fault=None, trail=None, render_mode=None):
         self.bonus, self.fault, self.trail = bonus, fault, trail and Path(trail)
-        self.possible_agents, self.render_mode, self.played = ["a_0", "a_1"], render_mode, 0
+        self.possible_agents, self.render_mode, self.played = ["a_0", "a_1"], render_mode, False
         self.bits = spaces.Discrete(2)
 
     def observation_space(self, agent):
@@ -58,9 +58,9 @@ class Echo(ParallelEnv):
         return dict(self.shown)
 
     def step(self, actions):
-        self.played += 1
-        if self.trail and self.played == 1:
+        if self.trail and not self.played:
             (self.trail / str(os.getpid())).write_text(os.environ.get("NODE_NAME", ""))
+        self.played = True
         if self.fault == "raise" or (
             self.fault == "raise_in_runner" and "RAY_RAYLET_PID" in os.environ
         ):

@@ -89,6 +89,7 @@ def test_several_choices_and_continuous_actions_are_imitated():
     game = ["env.factory=tiny_games:EverySpace", "env.kwargs.names=[several,bounded,shifted]"]
     teacher = train_small(*game)
     words = [f"teacher={teacher.path}", "trust=true", "imitation.weight=1e6", "imitation.until=1"]
+    words.append("env.teams={a:[several_0],b:[bounded_0],c:[shifted_0]}")
     student = train_small(*game, *words, "algorithm=happo", "model=gru", "seed=1", steps=1500)
     assert returns(student, "greedy=true") == pytest.approx(
         returns(teacher, "greedy=true"), abs=0.1

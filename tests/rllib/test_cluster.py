@@ -100,9 +100,9 @@ def test_training_goes_on_without_a_runner_and_then_without_a_node(cluster, tmp_
 
         process.send_signal(signal.SIGTERM)
         _, err = process.communicate(timeout=PATIENCE)
-    assert process.returncode == 0
+    assert process.returncode == 143
     assert [line.partition(".")[0] for line in err.splitlines()] == [
         "Note: A remote runner was lost"
     ]
-    assert run_folder.read_metrics(Path("run"))[-1]["return/team/a"] > 0.9 * LENGTH
+    assert run_folder.read_metrics(Path("run"))[-1]["return/agent/a_0"] > 0.9 * LENGTH
     until(lambda: not any("EnvRunner" in child.name() for child in alive(family(cluster.pid))))

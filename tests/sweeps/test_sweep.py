@@ -165,7 +165,7 @@ def test_a_search_outlives_a_crash_and_a_mistyped_metric(cli):
     assert outcome.status == 2 and "Did you mean 'learner/a/entropy'" in outcome.err
     assert [path.name for path in Path("sweep").glob("trial_*")] == ["trial_000"]
 
-    assert cli("sweep", *words, "sweep.metric=return/team/a", "output=result.json").status == 0
+    assert cli("sweep", *words, "sweep.metric=return/agent/a_0", "output=result.json").status == 0
     trials = read("result.json")["trials"]
     assert len({trial["values"]["env.kwargs.bonus"] for trial in trials}) == 5
     assert [trial["score"] for trial in trials] == sorted(trial["score"] for trial in trials)

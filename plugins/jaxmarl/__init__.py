@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from marl import BatchedEnv, EnvPlugin, GameSpec, require_extra
+from marl import BatchedEnv, EnvPlugin, GameSpec, NoTwin, require_extra
 from marl_plugins.jaxmarl.baselines import BASELINES
 from marl_plugins.jaxmarl.controls import controls
 
@@ -13,6 +13,7 @@ DEFAULT_TASK = "smax_3m"
 SCALED = ("overcooked", "hanabi")
 # These pay one reward to a whole team.
 ONE_REWARD = ("smax", "heuristicenemysmax", "hanabi")
+BATTLE_ARGUMENTS = {"max_steps", "see_enemy_actions", "walls_cause_death", "won_battle_bonus"}
 
 
 def _import_jax() -> None:
@@ -43,6 +44,18 @@ def _kitchen_twin(
     return KitchenTwin(spec, size, rng, tasks.family(str(task), kwargs).env)
 
 
+def _battle_twin(
+    spec: GameSpec, size: int, rng: np.random.Generator, task: str = DEFAULT_TASK, **kwargs: Any
+) -> BatchedEnv:
+    if others := sorted(kwargs.keys() - BATTLE_ARGUMENTS):
+        raise NoTwin(f"its twin does not take {', '.join(others)}.")
+    _import_jax()
+    from marl_plugins.jaxmarl import tasks
+    from marl_plugins.jaxmarl.battle import BattleTwin
+
+    return BattleTwin(spec, size, rng, tasks.family(str(task), kwargs).env)
+
+
 def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
     defaults: dict[str, Any] = {"algorithm": {"ppo": {"num_envs": 128, "batch_env_steps": 4096}}}
     # For the kitchens and other grids: one narrow convolution.
@@ -57,7 +70,8 @@ def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
         defaults["env"] = {"kwargs": BASELINES["overcooked_v2"]}
     duel = task == "smax" or task.startswith("smax_duel_")
     kitchen = task.startswith("overcooked_") and not task.startswith("overcooked_v2")
-    twin = _kitchen_twin if kitchen else None
+    battle = task.startswith("smax_") and not duel and "smacv2" not in task
+    twin = _kitchen_twin if kitchen else _battle_twin if battle else None
     return EnvPlugin(
         batched=_batch, twin=twin, has_winner=duel, defaults=defaults, **controls(task)
     )

@@ -70,8 +70,11 @@ class JaxBatch(BatchedEnv):
         return {name: values[rows].astype(float) for name, values in self._metrics.items()}
 
     def render(self, row: int) -> np.ndarray:
-        state = self._program.structure.unflatten([leaf[row] for leaf in self._leaves])
-        return self._family.draw(state)
+        return self._family.draw(jax.tree.map(lambda leaf: leaf[row], self.states()))
+
+    def states(self) -> Any:
+        """The package's state, with a row for each copy."""
+        return self._program.structure.unflatten(self._leaves)
 
     def _kept(self) -> list[np.ndarray]:
         return [*self._leaves, *self.observations, *self.legal, self._state]

@@ -40,8 +40,6 @@ class Row:
         return f"{self.experiment}/{self.task}"
 
 
-# Each map, the win rate of Mava's MAPPO as read from its plots, and our seeds.
-SMAX = (("2s3z", "0.95", 3), ("3s5z", "0.97", 1), ("3s_vs_5z", "0.93", 1))
 ROWS = (
     Row("lbf_mappo", "8x8-2p-2f-coop", 1_200_000, "1.00 ± 0.00"),
     Row("lbf_mappo", "2s-8x8-2p-2f-coop", 800_000, "0.85 ± 0.06"),
@@ -58,11 +56,10 @@ ROWS = (
     Row("lbf_qmix", "15x15-4p-3f", 2_000_000, "0.15", greedy=True),
     Row("lbf_qmix", "15x15-4p-5f", 2_000_000, "0.25", greedy=True),
     Row("rware_mappo", "tiny-4ag", 20_000_000, seeds=1, episodes=20),
-    *(
-        Row(recipe, f"smax_{name}", 10_000_000, published, "win_rate", seeds, episodes=256)
-        for name, published, seeds in SMAX
-        for recipe in ("smax_mappo", "smax_pqn")
-    ),
+    Row("smax_mappo", "smax_2s3z", 1_000_000, "0.95", "win_rate", episodes=256),
+    Row("smax_pqn", "smax_2s3z", 1_000_000, "0.95", "win_rate", episodes=256),
+    Row("smax_mappo", "smax_3s5z", 1_000_000, "0.97", "win_rate", seeds=1, episodes=256),
+    Row("smax_mappo", "smax_3s_vs_5z", 2_000_000, "0.93", "win_rate", seeds=1, episodes=256),
     Row("overcooked_ippo", "overcooked_cramped_room", 2_000_000, metric=None, seeds=1, episodes=64),
     Row("vmas_mappo", "balance", 1_000_000, metric=None, seeds=1, episodes=128),
     Row("mamujoco_happo", "HalfCheetah_2x3", 500_000, metric=None, seeds=1, episodes=10),

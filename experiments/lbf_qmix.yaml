@@ -11,17 +11,21 @@ env:
     rules: v1   # as the package was in 2021
 model:
   hidden: [128, 128]
+  activation: tanh
   agent_id: true   # as in the paper
 algorithm:
   num_envs: 128
   batch_env_steps: 2048
   updates: 12
   batch_size: 512
-  buffer_size: 100_000
-  td_lambda: 0.6
-  gamma: 0.95
-  lr: 2.0e-3
+  buffer_size: 40_000
+  td_lambda: 0.3
+  gamma: 0.93
+  lr: 5.0e-3
+  lr_end: 0.0
+  mixer_lr: 0.1
   tau: 0.04
-  exploration_fraction: 0.2
+  # With less, agents that block each other fill the buffer with one position.
+  epsilon_end: 0.1
 stop:
   env_steps: 2_000_000

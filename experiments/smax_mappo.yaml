@@ -19,4 +19,4 @@ algorithm:
   gae_lambda: 0.9
   entropy_end: 0.0
 stop:
-  env_steps: 10_000_000
+  env_steps: 1_000_000

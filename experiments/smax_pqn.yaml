@@ -22,4 +22,4 @@ algorithm:
   exploration_fraction: 0.1
   max_grad_norm: 1.0
 stop:
-  env_steps: 10_000_000
+  env_steps: 1_000_000

@@ -128,8 +128,8 @@ class IQLLearner(LearnerWithHeirs):
                 reduce(torch.add, terms.values()).backward()
                 metrics, value = metrics | terms, torch.dot(output.value.detach(), weights)
             metrics[f"{name}/value"] = value / float(batch.scale[0])
-        for name, optimizer in self.optimizers.items():
-            metrics[f"{name}_grad_norm"] = optimizer.step(lr, self.settings.max_grad_norm)
+        for name in self.optimizers:
+            metrics[f"{name}_grad_norm"] = self._descend(name, lr)
         return metrics
 
     def evaluate(self, batch: ReplayBatch) -> QOutput:
@@ -161,6 +161,9 @@ class IQLLearner(LearnerWithHeirs):
     def loss(self, batch: ReplayBatch, output: QOutput) -> dict[str, Tensor]:
         """The loss as named terms, [N] each, which are added up and logged."""
         return {"value_loss": td_loss(output.value, output.target)}
+
+    def _descend(self, optimizer: str, lr: float) -> Tensor:
+        return self.optimizers[optimizer].step(lr, self.settings.max_grad_norm)
 
     def _fuse(self) -> dict[str, fused.FusedGroup]:
         hooks = self.gradient_step, self.evaluate, self.loss
@@ -237,3 +240,11 @@ class QMIXLearner(VDNLearner):
         assert state is not None
         sizes = mixed_teams(self.run_spec).items()
         return {team: self.make_mixer(agents, state.network_shape) for team, agents in sizes}
+
+    def _descend(self, optimizer: str, lr: float) -> Tensor:
+        team, _, part = optimizer.rpartition("/")
+        if part == "mixer":
+            lr *= self.settings.mixer_lr
+            if isinstance(mixer := self.mixers[team], Mixer):
+                mixer.center()
+        return super()._descend(optimizer, lr)

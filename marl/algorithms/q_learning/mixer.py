@@ -1,5 +1,6 @@
 """QMIX's mixing network (Rashid et al. 2018)."""
 
+import torch
 from torch import Tensor, nn
 
 from marl.algorithms.q_learning.settings import QMIXSettings
@@ -19,6 +20,9 @@ class Mixer(nn.Module):
     Nothing in the paper's loss stops those slopes from growing as the agents' values shrink. They
     then magnify the noise in those values, which the target's maximum turns into a bias, and the
     values run away. So W2 is scaled down wherever the mean slope could pass `mixer_slope`.
+
+    Values that lie far from 0 harm it too: below, the elu passes no gradient, and on either side
+    they magnify the noise in the weights. `center` leaves that level to b2.
     """
 
     def __init__(self, policy_spec: PolicySpec, agents: int, settings: QMIXSettings) -> None:
@@ -32,6 +36,14 @@ class Mixer(nn.Module):
         self.input_weights = nn.Linear(hypernetwork, agents * width)
         self.output_weights = nn.Linear(hypernetwork, width)
         self.output_bias = nn.Linear(width, 1)
+        self.centered = settings.mixer_centered
+        if self.centered:
+            # Q_tot starts near the sum of the agents' values, whatever the state.
+            for layer in (self.input_weights, self.output_weights):
+                layer.weight.data *= 0.1
+                layer.bias.data.fill_(width**-0.5)
+            self.first.weight.data[-width:] *= 0.1
+            self.first.bias.data[-width:] = 0
 
     def forward(self, q: Tensor, state: Tensor) -> Tensor:
         """Q_tot [N] from the agents' values [N, n]."""
@@ -44,6 +56,15 @@ class Mixer(nn.Module):
         if self.steepest:
             mixed = mixed / ((w1.sum(1) * w2).sum(1) / self.steepest).clamp(min=1)
         return mixed + b2
+
+    @torch.no_grad()
+    def center(self) -> None:
+        """Move b2's bias down its gradient: for the squared error, by half of the mean error.
+
+        Adam would move it no faster than any other weight. The limit is for steeper losses.
+        """
+        if self.centered and (bias := self.output_bias.bias).grad is not None:
+            bias -= (bias.grad / 4).clamp_(-0.1, 0.1)
 
 
 def mixed_teams(run_spec: RunSpec) -> dict[str, int]:

@@ -39,6 +39,11 @@ class QMIXSettings(QSettings):
     mixer_slope: Positive | None = 1.0
     """The most that a team's value rises with an agent's, on average over the agents. VDN's is 1.
     Null sets no limit, as in the paper, and the values may then diverge."""
+    mixer_centered: bool = True
+    """The mixer starts near VDN's sum, and its last bias takes up what all values have in common.
+    False is as in the paper, which learns less well where values lie far from 0."""
+    mixer_lr: Positive = 0.25
+    """The mixer's learning rate, as a fraction of `lr`. The paper's is 1."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from itertools import product
 from typing import Any
 
 from marl.config import variables
@@ -35,6 +36,7 @@ ADDED_TO_POLICY: Stored = {
     "layer_norm": False,
     "identities": [],
     "identity_count": 0,
+    "identity_bits": 0,
     "unitless": False,
     "objective": None,
 }
@@ -50,6 +52,7 @@ WHOLE_KITCHEN = {
     "sample_recipe_on_delivery": False,
     "random_agent_positions": False,
 }
+PAPERS_MIXER = {"mixer_slope": None, "mixer_centered": False, "mixer_lr": 1.0}
 RECIPES = {"rps_adaptive": "rps", "rps_population": "rps_adaptive", "leduc_mmd": "leduc"}
 
 
@@ -76,7 +79,7 @@ def upgrade_config(config: Stored) -> None:
         algorithm.setdefault("td_lambda", 0.0)
     for own in (algorithm, *algorithm.get("groups", {}).values()):
         if "mixer_width" in own or own.get("name") == "qmix":
-            own.setdefault("mixer_slope", None)
+            own |= PAPERS_MIXER | own
     env = config["env"]
     task = str(env.get("kwargs", {}).get("task")).strip().lower()
     if env.get("name") == "jaxmarl" and task.startswith("overcooked_v2"):
@@ -145,8 +148,8 @@ def undo_defaults(config: Stored, given: Collection[str], first: Stored) -> None
     ):
         if section.get(name) == "auto":
             section[name] = then
-    for algorithm in algorithms:
-        algorithm.pop("mixer_slope", None)
+    for algorithm, key in product(algorithms, PAPERS_MIXER):
+        algorithm.pop(key, None)
     config["env"] |= {"largest_one_hot": None, "declared_types": False}
     # No game chose a reward. Any other than `own` in the first trial came from the user's file.
     if "env.reward" not in given and first["env.reward"] == "own":

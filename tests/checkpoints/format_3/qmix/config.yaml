@@ -42,6 +42,8 @@ algorithm:
   mixer_width: 4
   hypernetwork_width: 4
   mixer_slope: 1.0
+  mixer_centered: false
+  mixer_lr: 1.0
 model:
   name: gru
   normalize_observations: true

@@ -5,7 +5,8 @@ import re
 from typing import Any
 
 from marl.checkpoints.format import AssignmentEntry, Manifest
-from marl.models.spec import AgentSpaces, InputSpec, Part, PolicySpec
+from marl.models.input_layout import InputSpec, Part
+from marl.models.spec import AgentSpaces, PolicySpec
 
 # Each is far more than training writes.
 MOST_DEPTH = 32

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from marl.kernels.layers import Linear, are_plain, can_run
 from marl.models.encoders import Mlp, orthogonal
+from marl.models.input_layout import InputSpec, Part, without_masks
 from marl.models.memory import unroll
 from marl.models.plugin import ModelPlugin
-from marl.models.spec import InputSpec, Part, PolicySpec, without_masks
+from marl.models.spec import PolicySpec
 
 # For N moves: "observation", and where the policy's spec has them "legal", "state", "previous" and
 # "memory". With "first" and "acted" [L, M] they are M sequences, time first, with M memories.

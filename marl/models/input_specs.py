@@ -10,7 +10,8 @@ from gymnasium import spaces
 from marl.envs.spaces import IMAGE_SIDE, ObservationCodec, is_picture, leaves
 from marl.envs.spec import GameSpec
 from marl.errors import UserError
-from marl.models.spec import InputSpec, ModelConfig, Part, StateSource, Statistics, lists_among
+from marl.models.input_layout import InputSpec, Part, Statistics, lists_among
+from marl.models.spec import ModelConfig, StateSource
 
 
 def observation_input(

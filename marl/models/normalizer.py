@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from marl.models.spec import InputSpec, Part, without_masks
+from marl.models.input_layout import InputSpec, Part, without_masks
 
 # Inputs are clipped to this many standard deviations.
 CLIP = 10.0

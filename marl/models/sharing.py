@@ -5,16 +5,12 @@ from collections.abc import Collection, Mapping
 
 from marl.envs.spec import GameSpec, Partition
 from marl.errors import UserError, notice
+from marl.models.input_layout import InputSpec, lists_among
 from marl.models.input_specs import observation_input, parts_of, state_input
-from marl.models.spec import (
-    AgentSpaces,
-    Critic,
-    Head,
-    InputSpec,
-    ModelConfig,
-    PolicySpec,
-    lists_among,
-)
+from marl.models.spec import AgentSpaces, Critic, Head, ModelConfig, PolicySpec
+
+# A one-hot for each of more agents would make time and memory grow with the square of their number.
+LONGEST_IDENTITY = 64
 
 
 def share(game: GameSpec, sharing: str | Mapping[str, str], learners: Collection[str]) -> Partition:
@@ -71,7 +67,10 @@ def make_policy_spec(
     shapes = {codec.shape for codec in codecs}
     if len(shapes) > 1 and any(len(shape) > 1 for shape in shapes):
         raise _cannot_share(fits)
-    observation = observation_input(codecs, len(agents) * identified, model)
+    ids = len(agents) * identified
+    crowded = ids > LONGEST_IDENTITY and model.agent_id == "auto" and not pictures
+    bits = (ids - 1).bit_length() * crowded
+    observation = observation_input(codecs, bits or ids, model)
     choices, action_size = _actions(fits)
     source, state = state_input(game, bool(plugin.critic), model) if needs_state else (None, None)
     joint = plugin.communication is not None
@@ -96,6 +95,7 @@ def make_policy_spec(
         state_source=source,
         model=model,
         joint=joint,
+        identity_bits=bits,
         unitless=True,
     )
 

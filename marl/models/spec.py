@@ -14,17 +14,15 @@ from marl.config.validation import Range
 from marl.envs.spaces import ActionCodec
 from marl.envs.spec import GameSpec
 from marl.errors import UserError
+from marl.models.input_layout import InputSpec, Part, Size, outline
 from marl.models.plugin import ModelPlugin
 
-Size = Annotated[int, Range(1, 2**26)]
 # How a network's output becomes an action. `Policy.choose` defines each.
 Head = Literal["stochastic", "q", "deterministic", "squashed"]
 # A central critic sees the state beside each agent's observation. A team's reads it once for all.
 Critic = Literal["none", "own", "central", "team"]
 # The game's state(); all observations joined flat; joined as channels; one row for each agent.
 StateSource = Literal["state", "joined", "channels", "rows"]
-# Which running statistics normalise an input. marl/models/normalizer.py has a class for each.
-Statistics = Literal["moments", "robust", "faint"]
 
 
 @dataclass(frozen=True)
@@ -85,87 +83,6 @@ class AgentSpaces:
         return f"{shape} {self.observation_dtype} observations and {actions} actions"
 
 
-def _channels_last(shape: tuple[int, ...], channels_first: bool) -> tuple[int, ...]:
-    return (*shape[1:], shape[0]) if channels_first else shape
-
-
-@dataclass(frozen=True)
-class Part:
-    """One entry of a Dict or Tuple observation, which lies flat in it from `start`.
-
-    One with two axes is a list of entities. The part NAME_mask says which of its rows are there.
-    """
-
-    name: str
-    start: Annotated[int, Range(0, 2**26)]
-    shape: tuple[Annotated[int, Range(0, 2**26)], ...]
-    scale: float
-    channels_first: bool = False
-
-    @property
-    def place(self) -> slice:
-        return slice(self.start, self.start + math.prod(self.shape))
-
-    @property
-    def network_shape(self) -> tuple[int, ...]:
-        return _channels_last(self.shape, self.channels_first)
-
-
-def lists_among(parts: Sequence[Part]) -> dict[Part, Part | None]:
-    """Each list of entities, with its mask if it has one."""
-    named = {part.name: part for part in reversed(parts)}
-    return {part: named.get(f"{part.name}_mask") for part in parts if len(part.shape) == 2}
-
-
-def without_masks(parts: Sequence[Part]) -> list[Part]:
-    masks = lists_among(parts).values()
-    return [part for part in parts if part not in masks]
-
-
-def outline(parts: Sequence[Part]) -> str:
-    """In words, all that a policy's weights depend on: not how long the lists are."""
-    words = []
-    for part in without_masks(parts):
-        shape = ("any", part.shape[1]) if len(part.shape) == 2 else part.shape
-        words.append(f"{part.name or 'entities'} ({' x '.join(map(str, shape))})")
-    return ", ".join(words)
-
-
-@dataclass(frozen=True)
-class InputSpec:
-    """How a network reads one input: it is normalised, divided by its peak, or else scaled.
-
-    Attributes:
-        by_peak: An image of bytes is divided by the largest value seen so far.
-        channels_first: It is stored as [channels, height, width], and turned for the network.
-        parts: Its entries, for a model that reads each in its own shape.
-        identity_planes: Its last channels hold the bits of the agent's identity, as 0 and 1.
-    """
-
-    shape: tuple[Size, ...]
-    dtype: Literal["uint8", "float32", "float64"]
-    scale: float
-    normalize: bool
-    by_peak: bool = False
-    channels_first: bool = False
-    parts: tuple[Part, ...] = ()
-    statistics: Statistics = "moments"
-    identity_planes: Annotated[int, Range(0, 32)] = 0
-
-    @property
-    def lists(self) -> dict[Part, Part | None]:
-        return lists_among(self.parts)
-
-    @property
-    def richest_shape(self) -> tuple[int, ...]:
-        """Its `network_shape`, or that of a part which is an image or a board."""
-        return max([self.network_shape, *(part.network_shape for part in self.parts)], key=len)
-
-    @property
-    def network_shape(self) -> tuple[int, ...]:
-        return _channels_last(self.shape, self.channels_first)
-
-
 @dataclass(frozen=True)
 class TransformerSpec:
     """The size of a Multi-Agent Transformer's encoder and decoder."""
@@ -196,8 +113,8 @@ class PolicySpec:
     Attributes:
         agents: Whom it plays. Where they differ, observations are padded with zeros and the
             actions that an agent lacks are illegal.
-        identified: The observation ends with the agent's identity: one-hot, or for an image or a
-            board, as planes.
+        identified: The observation ends with the agent's identity: one-hot, or in so many
+            `identity_bits`, or for an image or a board, as planes.
         choices: The options of each discrete part of an action. Empty if it is continuous.
         action_size: How many numbers an action has. Those of the discrete parts come first.
         state, state_source: What a central critic or a mixer sees, if there is one.
@@ -227,6 +144,7 @@ class PolicySpec:
     transformer: TransformerSpec | None = None
     identities: tuple[int, ...] = ()
     identity_count: Annotated[int, Range(0, 2**26)] = 0
+    identity_bits: Annotated[int, Range(0, 32)] = 0
     objective: Objective | None = None
     unitless: bool = field(kw_only=True)
     layer_norm: bool = False
@@ -252,7 +170,7 @@ class PolicySpec:
     def identity_width(self) -> int:
         """How many numbers or planes of an observation say who the agent is."""
         count = (self.identity_count or len(self.agents)) * self.identified
-        return self.observation.identity_planes or count
+        return self.observation.identity_planes or self.identity_bits or count
 
     def identity(self, agent: str) -> int:
         place = list(self.agents).index(agent)
@@ -263,7 +181,8 @@ class PolicySpec:
         places, identity = np.arange(self.identity_width), self.identity(agent)
         if self.observation.identity_planes:
             return identity >> places & 1
-        return (places == identity) / self.observation.scale
+        code = identity >> places & 1 if self.identity_bits else places == identity
+        return code / self.observation.scale
 
     @property
     def seen_parts(self) -> tuple[Part, ...]:
@@ -307,6 +226,7 @@ class PolicySpec:
             identified=source.identified,
             identities=tuple(identities) if source.identified else (),
             identity_count=count * source.identified,
+            identity_bits=source.identity_bits,
         )
         states = [one.state and (one.state_source, one.state.shape) for one in (self, source)]
         if states[0] != states[1]:

@@ -12,9 +12,10 @@ from torch import nn
 
 from marl.envs.spaces import ObservationCodec
 from marl.errors import UserError
+from marl.models.input_layout import InputSpec
 from marl.models.input_specs import parts_of
 from marl.models.policy import Policy
-from marl.models.spec import InputSpec, PolicySpec
+from marl.models.spec import PolicySpec
 
 Arrays = dict[str, np.ndarray]
 

@@ -13,10 +13,11 @@ from marl.envs.opponent import Opponent, Seat, Turn
 from marl.envs.spec import GameSpec
 from marl.errors import UserError, notice, unknown
 from marl.models.distributions import Categorical
+from marl.models.input_layout import outline
 from marl.models.input_specs import parts_of
 from marl.models.inputs import Columns, InputBuilder
 from marl.models.policy import Mode, Policy
-from marl.models.spec import AgentSpaces, outline
+from marl.models.spec import AgentSpaces
 from marl.models.weights import Weights
 from marl.players.decisions import Inspector, States
 from marl.players.table import Table

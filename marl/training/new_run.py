@@ -13,7 +13,7 @@ from marl.config.training import TrainConfig
 from marl.envs.game import Game
 from marl.envs.teams import Teams
 from marl.errors import UserError, notice
-from marl.models.spec import outline
+from marl.models.input_layout import outline
 from marl.models.weights import Weights, arrays_of, new_policy
 from marl.players.seating import Seating, check_players, players_of, seated
 from marl.run_spec import RunSpec

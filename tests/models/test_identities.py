@@ -119,3 +119,15 @@ def test_an_export_takes_float64_where_float32_would_erase_the_signal(cli):
     session = exported(cli, train_small(game("Awkward"), steps=1500).path)
     given = {"observation": np.array([[1, 0, 2e9], [1, 0, 2e9 + 1]]), "agent": np.array([0, 1])}
     assert session.run(["action"], given | {"legal": np.ones((2, 2), bool)})[0].tolist() == [0, 1]
+
+
+def test_a_crowd_is_told_who_is_who_in_bits_unless_a_one_hot_is_asked_for():
+    words = [game("Coin"), "env.kwargs.agents=130"]
+    (spec,) = planned(*words)[0].policy_specs.values()
+    (hot,) = planned(*words, "model.agent_id=true")[0].policy_specs.values()
+    assert hot.observation.shape[0] - spec.observation.shape[0] == 130 - 8
+    assert len({spec.identity_code(agent).tobytes() for agent in spec.agents}) == 130
+    saved = marl.load(train_small(game("Coin"), "env.kwargs.agents=65", steps=16).path)
+    assert saved.contents.policies["caller"].policy_spec.identity_code("caller_64").tolist() == [
+        0
+    ] * 6 + [1]

@@ -23,7 +23,6 @@ algorithm:
   gamma: 0.93
   lr: 5.0e-3
   lr_end: 0.0
-  mixer_lr: 0.1
   tau: 0.04
   # With less, agents that block each other fill the buffer with one position.
   epsilon_end: 0.1

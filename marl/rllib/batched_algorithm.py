@@ -110,14 +110,16 @@ class BatchedAlgorithm(MarlAlgorithm):
         with self.metrics.log_time(("timers", "env_runner_sampling_timer")):
             samples = self.sample()
         rollouts = {name: join([s.rollouts[name] for s in samples]) for name in samples[0].rollouts}
+        steps = sum(sample.env_steps for sample in samples)
+        episodes = concatenate([s.episodes for s in samples], len(self.run_spec.game.spec.agents))
+        # Learning needs the most memory, and these hold every observation a second time.
+        del samples
         learners = self.config.num_learners
         data = {"batches": _shards(rollouts, learners)} if learners else {"batch": rollouts}
         with self.metrics.log_time(("timers", "learner_update_timer")):
             results = self.learner_group.update(
                 **data, env_steps=self.env_steps, progress=self._schedule()
             )
-        steps = sum(sample.env_steps for sample in samples)
-        episodes = concatenate([s.episodes for s in samples], len(self.run_spec.game.spec.agents))
         self.env_steps += steps
         self._done.append(Iteration(steps, episodes, mean_metrics(results)))
         self.metrics.log_value(

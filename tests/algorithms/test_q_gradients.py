@@ -66,3 +66,20 @@ def test_a_mixer_never_falls_and_is_no_steeper_than_its_limit_in_any_state(slope
     (slopes,) = torch.autograd.grad(mixer(q, state).sum(), q)
     assert slopes.min() >= 0
     assert float(slopes.mean(1).max()) == pytest.approx(slope, rel=1e-4)
+
+
+@pytest.mark.parametrize("level", [-1000, 1000])
+def test_a_centered_mixer_is_as_steep_whatever_all_values_have_in_common(level):
+    mixer, generator = after_play("algorithm=qmix").mixers["us"], torch.Generator().manual_seed(0)
+    q, state = torch.randn(50, 4, generator=generator), torch.randn(50, 5, generator=generator)
+
+    def settled(q):
+        for _ in range(100):
+            mixer.center(q, torch.ones_like(q))
+        q_tot = mixer(q := q.clone().requires_grad_(), state)
+        return q_tot.detach(), *torch.autograd.grad(q_tot.sum(), q)
+
+    (near, slopes), (far, far_slopes) = settled(q), settled(q + level)
+    assert slopes.min() > 0.1
+    torch.testing.assert_close(far_slopes, slopes, atol=1e-2, rtol=0)
+    torch.testing.assert_close(far - 4 * level, near, atol=1e-2, rtol=0)

@@ -153,6 +153,8 @@ class IQLLearner(LearnerWithHeirs):
             greedy.append(greedy_values(values, preferences, batch.next_legal(name)))
         q_next = batch.by_agent(greedy) * batch.next_present
         if (mixer := self.target_mixers.get(batch.name)) is not None:
+            if isinstance(trained := self.mixers[batch.name], Mixer):
+                trained.center(q_next, batch.next_present)
             return mix(mixer, q_next, batch.next_state) * batch.next_present.amax(1)
         if self.groups[batch.name].per_agent and self.run_spec.shares_rewards:
             return q_next.sum(1) + self.heirs_values(batch)
@@ -242,9 +244,6 @@ class QMIXLearner(VDNLearner):
         return {team: self.make_mixer(agents, state.network_shape) for team, agents in sizes}
 
     def _descend(self, optimizer: str, lr: float) -> Tensor:
-        team, _, part = optimizer.rpartition("/")
-        if part == "mixer":
+        if optimizer.endswith("/mixer"):
             lr *= self.settings.mixer_lr
-            if isinstance(mixer := self.mixers[team], Mixer):
-                mixer.center()
         return super()._descend(optimizer, lr)

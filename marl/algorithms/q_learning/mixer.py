@@ -9,6 +9,8 @@ from marl.errors import UserError
 from marl.models.spec import PolicySpec
 from marl.run_spec import RunSpec
 
+LEVEL_RATE = 0.25
+
 
 class Mixer(nn.Module):
     """Two layers over the agents' values Q, with weights from the state s (the paper's figure 2).
@@ -22,8 +24,10 @@ class Mixer(nn.Module):
     values run away. So W2 is scaled down wherever the mean slope could pass `mixer_slope`.
 
     Values that lie far from 0 harm it too: below, the elu passes no gradient, and on either side
-    they magnify the noise in the weights. `center` leaves that level to b2.
+    they magnify the noise in the weights. So it mixes Q - level, and adds n * level back.
     """
+
+    level: Tensor
 
     def __init__(self, policy_spec: PolicySpec, agents: int, settings: QMIXSettings) -> None:
         super().__init__()
@@ -37,6 +41,7 @@ class Mixer(nn.Module):
         self.output_weights = nn.Linear(hypernetwork, width)
         self.output_bias = nn.Linear(width, 1)
         self.centered = settings.mixer_centered
+        self.register_buffer("level", torch.zeros(()), persistent=self.centered)
         if self.centered:
             # Q_tot starts near the sum of the agents' values, whatever the state.
             for layer in (self.input_weights, self.output_weights):
@@ -51,20 +56,18 @@ class Mixer(nn.Module):
         w1 = self.input_weights(for_w1.relu()).abs().unflatten(1, (q.shape[1], -1))
         w2 = self.output_weights(for_w2.relu()).abs()
         b2 = self.output_bias(for_b2.relu()).squeeze(1)
-        hidden = nn.functional.elu((q[:, :, None] * w1).sum(1) + b1)
+        hidden = nn.functional.elu(((q - self.level)[:, :, None] * w1).sum(1) + b1)
         mixed = (hidden * w2).sum(1)
         if self.steepest:
             mixed = mixed / ((w1.sum(1) * w2).sum(1) / self.steepest).clamp(min=1)
-        return mixed + b2
+        return mixed + b2 + q.shape[1] * self.level
 
-    @torch.no_grad()
-    def center(self) -> None:
-        """Move b2's bias down its gradient: for the squared error, by half of the mean error.
-
-        Adam would move it no faster than any other weight. The limit is for steeper losses.
-        """
-        if self.centered and (bias := self.output_bias.bias).grad is not None:
-            bias -= (bias.grad / 4).clamp_(-0.1, 0.1)
+    def center(self, q: Tensor, present: Tensor) -> None:
+        """Move the level towards the mean of those agents' values that are present."""
+        if self.centered:
+            self.level += (
+                LEVEL_RATE * ((q - self.level) * present).sum() / present.sum().clamp(min=1)
+            )
 
 
 def mixed_teams(run_spec: RunSpec) -> dict[str, int]:

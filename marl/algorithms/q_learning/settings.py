@@ -40,9 +40,9 @@ class QMIXSettings(QSettings):
     """The most that a team's value rises with an agent's, on average over the agents. VDN's is 1.
     Null sets no limit, as in the paper, and the values may then diverge."""
     mixer_centered: bool = True
-    """The mixer starts near VDN's sum, and its last bias takes up what all values have in common.
-    False is as in the paper, which learns less well where values lie far from 0."""
-    mixer_lr: Positive = 0.25
+    """The mixer starts near VDN's sum, and mixes how far the agents' values lie from their usual
+    level. False is as in the paper, which learns less well where that level is far from 0."""
+    mixer_lr: Positive = 0.1
     """The mixer's learning rate, as a fraction of `lr`. The paper's is 1."""
 
 

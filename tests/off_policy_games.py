@@ -156,3 +156,23 @@ class Comings(Simultaneous):
             {agent: fates.get(agent) == 2 for agent in shown},
             {agent: self.info(agent) for agent in shown},
         )
+
+
+class Rent(Simultaneous):
+    """Each step costs 1, and action 0 is never legal. `last` is the mask at the cut."""
+
+    length = 3
+
+    def __init__(self, last=(0, 1, 1)):
+        super().__init__(*alike(["a_0", "b_0"], spaces.Discrete(1), spaces.Discrete(3)))
+        self.last = last
+
+    def see(self, agent):
+        return 0
+
+    def info(self, agent):
+        mask = (0, 1, 1) if self.agents else self.last
+        return {} if mask is None else {"action_mask": np.array(mask, np.int8)}
+
+    def play(self, actions):
+        return dict.fromkeys(actions, -1.0), []

@@ -26,7 +26,8 @@ class BatchedEnv(ABC):
     Attributes:
         observations: For each agent, [B, *shape], encoded by `spec.observation_codecs` (Discrete is
             one-hot). Current where the agent is acting or was just truncated.
-        legal: For each agent, bool [B, number of discrete options]. Current where it is acting.
+        legal: For each agent, bool [B, number of discrete options]. Current where `observations`
+            are, since a Q-learner values the best legal action after a truncation.
         acting: Bool [B, A]. Whose actions the next `step` uses. Every living agent, unless the
             game is turn-based.
         alive: Bool [B, A]. Who has joined the episode and not yet left it.

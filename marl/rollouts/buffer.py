@@ -226,12 +226,17 @@ class RolloutBuffer:
         rows = cut_short.reshape(-1, count).any(1)
         kept, last = rows.repeat(count), self._blank(self._lanes)
         self._write(last, self._own((env.acting | env.truncated) & self._stepper.learning), state)
+        lanes = np.flatnonzero(cut_short)
+        if "legal" in last:
+            # Many games allow nothing once an episode is over, but a target needs an action.
+            starts = np.cumsum((0, *self._spec.choices[:-1]))
+            stuck = lanes[~np.logical_or.reduceat(last["legal"][lanes], starts, axis=1).all(1)]
+            last["legal"][stuck] = self._inputs["legal"][self._open[stuck], stuck]
         team: dict[str, Any] = {"state": state, "team_memory": self._team_memory}
         self._finals.append(
             {name: column[kept] for name, column in last.items()}
             | {name: team[name][rows] for name in self._team}
         )
-        lanes = np.flatnonzero(cut_short)
         self._close(lanes, final=self._final_count + kept.cumsum()[lanes] - 1)
         self._final_count += int(kept.sum())
 

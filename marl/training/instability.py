@@ -91,6 +91,8 @@ class InstabilityMonitor:
         scale = section.get("reward_scale", "auto")
         if scale != "auto" and not 0.01 < scale * max(-self._low, self._high) < 100:
             return "Set algorithm.reward_scale=auto."
+        if section.get("mixer_slope", 1) is None:
+            return "Set algorithm.mixer_slope=1."
         # A target network feeds on its own errors, the more the further it looks.
         also = f", or algorithm.gamma from {self._gamma}" * ("tau" in section)
         return f"Lower algorithm.lr from {section.get('lr', 'its default')}{also}."

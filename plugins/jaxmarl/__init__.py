@@ -53,7 +53,10 @@ def _battle_twin(
     from marl_plugins.jaxmarl import tasks
     from marl_plugins.jaxmarl.battle import BattleTwin
 
-    return BattleTwin(spec, size, rng, tasks.family(str(task), kwargs).env)
+    env = tasks.family(str(task), kwargs).env
+    if env.smacv2_position_generation or env.smacv2_unit_type_generation:
+        raise NoTwin("its twin does not draw units or their places as SMACv2 does.")
+    return BattleTwin(spec, size, rng, env)
 
 
 def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
@@ -70,7 +73,7 @@ def _for_task(task: str = DEFAULT_TASK, **_: Any) -> EnvPlugin:
         defaults["env"] = {"kwargs": BASELINES["overcooked_v2"]}
     duel = task == "smax" or task.startswith("smax_duel_")
     kitchen = task.startswith("overcooked_") and not task.startswith("overcooked_v2")
-    battle = task.startswith("smax_") and not duel and "smacv2" not in task
+    battle = task.startswith("smax_") and not duel
     twin = _kitchen_twin if kitchen else _battle_twin if battle else None
     return EnvPlugin(
         batched=_batch, twin=twin, has_winner=duel, defaults=defaults, **controls(task)

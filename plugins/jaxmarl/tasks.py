@@ -72,7 +72,13 @@ def _family(task: str, kwargs: dict[str, Any]) -> families.Family:
     env = jaxmarl.make(name, **usual)
     if kwargs:
         accepted = {key: value for key, value in _defaults(env).items() if key not in fixed}
-        env = jaxmarl.make(name, **usual | check_arguments(kwargs, accepted, TYPES, owner=task))
+        given = check_arguments(kwargs, accepted, TYPES, owner=task)
+        # JAX wants one type from both branches of a condition, so 3 cannot stand in for 3.0.
+        given = {
+            key: float(value) if type(value) is int and type(accepted[key]) is float else value
+            for key, value in given.items()
+        }
+        env = jaxmarl.make(name, **usual | given)
     return next(kind for start, kind in FAMILIES.items() if name.startswith(start))(env)
 
 

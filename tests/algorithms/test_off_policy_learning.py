@@ -145,3 +145,13 @@ def test_a_mixer_says_when_it_has_teams_of_one():
         started("algorithm=vdn", "env=simple_adversary"),
     ):
         pass
+
+
+@pytest.mark.parametrize(
+    ("last", "valued"), [("[0,0,1]", [0, 0, 1]), ("[0,0,0]", [0, 1, 1]), ("null", [0, 1, 1])]
+)
+def test_after_a_time_limit_only_legal_actions_are_valued(last, valued):
+    words = "algorithm=iql", "env.factory=off_policy_games:Rent", f"env.kwargs.last={last}"
+    with started(*words) as (algorithm, _, _):
+        finals = algorithm.sample()[0].rollouts["a"].agent_finals["legal"]
+    assert len(finals) and (finals == valued).all()

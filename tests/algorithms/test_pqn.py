@@ -71,3 +71,18 @@ def test_a_memory_may_be_given_its_action_alone(previous, hears_reward):
     memory = policy.act(arrays, "greedy", np.random.default_rng(0))["memory"]
     assert not np.allclose(memory[0], memory[1])
     assert np.allclose(memory[0], memory[2]) != hears_reward
+
+
+def test_an_action_that_is_not_taken_falls_with_the_others_where_every_step_costs():
+    words = "env.factory=off_policy_games:Rent", "env.teams={us:[a_0,b_0]}", "algorithm.gamma=0.9"
+    run = train_small("algorithm=pqn", *words, "algorithm.minibatches=16", "algorithm.lr=1e-4")
+    player = marl.load(run.path).player("a_0")
+    player.act(0, info={"action_mask": np.ones(3, np.int8)})
+    assert player.last.q_values.max() < -3 and np.ptp(player.last.q_values) < 0.5
+
+
+def test_it_resumes_beside_a_learner_whose_buffer_was_saved():
+    words = ["env.factory=off_policy_games:Rent", "algorithm=iql", "algorithm.groups.b.name=pqn"]
+    words += ["checkpoints.replay=true", "evaluation.episodes=0", "stop.env_steps=1"]
+    run = marl.train([*words, "algorithm.num_envs=4", "algorithm.batch_env_steps=64"])
+    assert resume(run.path, {"stop": {"env_steps": 128}}).env_steps >= 128

@@ -74,12 +74,15 @@ def test_a_centered_mixer_is_as_steep_whatever_all_values_have_in_common(level):
     q, state = torch.randn(50, 4, generator=generator), torch.randn(50, 5, generator=generator)
 
     def settled(q):
-        for _ in range(100):
-            mixer.center(q, torch.ones_like(q))
+        with torch.no_grad():
+            before = mixer(q, state).mean()
+            for _ in range(100):
+                mixer.center(q, torch.ones_like(q), state)
         q_tot = mixer(q := q.clone().requires_grad_(), state)
+        assert q_tot.mean().item() == pytest.approx(before.item(), abs=0.1)
         return q_tot.detach(), *torch.autograd.grad(q_tot.sum(), q)
 
     (near, slopes), (far, far_slopes) = settled(q), settled(q + level)
     assert slopes.min() > 0.1
     torch.testing.assert_close(far_slopes, slopes, atol=1e-2, rtol=0)
-    torch.testing.assert_close(far - 4 * level, near, atol=1e-2, rtol=0)
+    torch.testing.assert_close(far - far.mean(), near - near.mean(), atol=1e-2, rtol=0)

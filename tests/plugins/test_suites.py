@@ -15,6 +15,7 @@ from marl.envs.check.replay import difference, snapshot
 from marl.envs.check.twin import twin_mismatch
 from marl.envs.game import Game
 from marl.envs.probe import random_actions
+from marl.errors import Notice
 from marl.players.seating import Assignment, Scripted
 from marl.rollouts.episode_runner import EpisodeRunner, EvaluationRequest
 
@@ -190,7 +191,12 @@ def charging(batch, rng):
     "kwargs",
     [
         {"task": "smax_2s3z"},
-        {"task": "smax_3s_vs_5z", "max_steps": 24, "see_enemy_actions": False},
+        {
+            "task": "smax_3s_vs_5z",
+            "max_steps": 24,
+            "see_enemy_actions": False,
+            "won_battle_bonus": 3,
+        },
     ],
     ids=lambda kwargs: kwargs["task"],
 )
@@ -228,6 +234,11 @@ def test_the_battle_twin_s_own_draws_give_the_package_s_returns():
             batch.reset(batch.done.nonzero()[0])
         found.append(episodes)
     assert ks_2samp(*found).pvalue > 0.01
+
+
+def test_a_map_that_draws_its_units_is_played_on_the_package():
+    with pytest.warns(Notice, match="does not draw units"):
+        assert not Game(EnvConfig(name="jaxmarl", kwargs={"task": "smax_smacv2_5_units"})).has_twin
 
 
 def test_the_shipped_cook_serves_soup_even_beside_a_random_partner():

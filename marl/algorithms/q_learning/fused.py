@@ -108,8 +108,7 @@ class FusedGroup:
             state, q_tot = batch.state.flatten(1), np.empty_like(weights)
             hyper = [network.forward(state) for network in self._hypernetworks]
             shape = self._mixer.widths[-1], np.float32(self._mixer.steepest or np.inf)
-            level = self._mixer.level.item()
-            offset = level * q.shape[1]
+            level, offset = self._mixer.level.item(), self._mixer.offset.item()
             mix_and_back(q - level, *hyper, *shape, target - offset, weights, q_tot, by_q)
             q_tot += offset
         by_q *= present

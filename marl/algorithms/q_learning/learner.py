@@ -154,7 +154,7 @@ class IQLLearner(LearnerWithHeirs):
         q_next = batch.by_agent(greedy) * batch.next_present
         if (mixer := self.target_mixers.get(batch.name)) is not None:
             if isinstance(trained := self.mixers[batch.name], Mixer):
-                trained.center(q_next, batch.next_present)
+                trained.center(q_next, batch.next_present, batch.next_state)
             return mix(mixer, q_next, batch.next_state) * batch.next_present.amax(1)
         if self.groups[batch.name].per_agent and self.run_spec.shares_rewards:
             return q_next.sum(1) + self.heirs_values(batch)

@@ -9,7 +9,7 @@ from marl.errors import UserError
 from marl.models.spec import PolicySpec
 from marl.run_spec import RunSpec
 
-LEVEL_RATE = 0.25
+LEVEL_RATE, OFFSET_ROWS = 0.25, 128
 
 
 class Mixer(nn.Module):
@@ -24,10 +24,11 @@ class Mixer(nn.Module):
     values run away. So W2 is scaled down wherever the mean slope could pass `mixer_slope`.
 
     Values that lie far from 0 harm it too: below, the elu passes no gradient, and on either side
-    they magnify the noise in the weights. So it mixes Q - level, and adds n * level back.
+    they magnify the noise in the weights. So it mixes Q - level, and adds an offset.
     """
 
     level: Tensor
+    offset: Tensor
 
     def __init__(self, policy_spec: PolicySpec, agents: int, settings: QMIXSettings) -> None:
         super().__init__()
@@ -41,7 +42,8 @@ class Mixer(nn.Module):
         self.output_weights = nn.Linear(hypernetwork, width)
         self.output_bias = nn.Linear(width, 1)
         self.centered = settings.mixer_centered
-        self.register_buffer("level", torch.zeros(()), persistent=self.centered)
+        for name in ("level", "offset"):
+            self.register_buffer(name, torch.zeros(()), persistent=self.centered)
         if self.centered:
             # Q_tot starts near the sum of the agents' values, whatever the state.
             for layer in (self.input_weights, self.output_weights):
@@ -60,14 +62,19 @@ class Mixer(nn.Module):
         mixed = (hidden * w2).sum(1)
         if self.steepest:
             mixed = mixed / ((w1.sum(1) * w2).sum(1) / self.steepest).clamp(min=1)
-        return mixed + b2 + q.shape[1] * self.level
+        return mixed + b2 + self.offset
 
-    def center(self, q: Tensor, present: Tensor) -> None:
-        """Move the level towards the mean of those agents' values that are present."""
+    def center(self, q: Tensor, present: Tensor, state: Tensor) -> None:
+        """Move the level towards the mean of the values that are present.
+
+        The offset keeps the mean of Q_tot as it was. Otherwise Q_tot would follow the level, and
+        the two would swing.
+        """
         if self.centered:
-            self.level += (
-                LEVEL_RATE * ((q - self.level) * present).sum() / present.sum().clamp(min=1)
-            )
+            few = q[:OFFSET_ROWS], state[:OFFSET_ROWS]
+            before, away = self(*few), ((q - self.level) * present).sum()
+            self.level += LEVEL_RATE * away / present.sum().clamp(min=1)
+            self.offset += (before - self(*few)).mean()
 
 
 def mixed_teams(run_spec: RunSpec) -> dict[str, int]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from torch import Tensor
+
 from marl.algorithms.q_learning.learner import VDNLearner
 from marl.algorithms.q_learning.settings import PQNSettings
 from marl.algorithms.replay.batch import ReplayBatch
@@ -32,6 +34,21 @@ class PQNLearner(VDNLearner):
 
     def replay_state(self) -> Arrays:
         return {}
+
+    def load_replay_state(self, state: Arrays) -> None:
+        return
+
+    def _descend(self, optimizer: str, lr: float) -> Tensor:
+        """First move all of a policy's values together, by half of their team's mean error.
+
+        Otherwise only the actions that are taken follow a falling level, and so look the worst.
+        """
+        if (policy := self.policies.get(optimizer.removesuffix("/q"))) is not None:
+            team = max(len(group.agents) for group in self.groups.values())
+            if (bias := policy.action_head.bias).grad is not None:
+                error = bias.grad.sum() / (2 * len(policy.policy_spec.agents))
+                bias.data -= (error / 2).clamp(-0.1, 0.1) / team
+        return super()._descend(optimizer, lr)
 
     def _remember(self, rollouts: Mapping[str, Rollout]) -> None:
         for sequencer in self._sequencers.values():

@@ -175,7 +175,7 @@ class Adapter(BatchedEnv):
             if (mask := find_mask(observation, info)) is not None:
                 self.legal[column][row] = self._action_codecs[column].flat_mask(mask)
                 self._has_masked = True
-            elif self._has_masked:
+            elif self._has_masked and acting:
                 self.legal[column][row] = True
         except (ValueError, KeyError, TypeError, IndexError, AssertionError) as error:
             self._inspect(row, column, observation, info, acting)

@@ -24,7 +24,10 @@ FRESH_SEEDS = 1000
 
 @dataclass(frozen=True)
 class Row:
-    """One line of the table. With no `metric`, the score is the team's mean return."""
+    """One line of the table. With no `metric`, the score is the team's mean return.
+
+    `task` is the value of the recipe's `key`.
+    """
 
     experiment: str
     task: str
@@ -34,6 +37,7 @@ class Row:
     seeds: int = 3
     episodes: int = 200
     greedy: bool = False
+    key: str = "env.kwargs.task"
 
     @property
     def name(self) -> str:
@@ -48,13 +52,15 @@ ROWS = (
     Row("lbf_mappo", "15x15-3p-5f", 5_000_000, "0.77 ± 0.02"),
     Row("lbf_mappo", "15x15-4p-3f", 2_000_000, "0.96 ± 0.02"),
     Row("lbf_mappo", "15x15-4p-5f", 5_000_000, "0.70 ± 0.25"),
-    Row("lbf_qmix", "8x8-2p-2f-coop", 2_000_000, "0.96 ± 0.07", greedy=True),
-    Row("lbf_qmix", "2s-8x8-2p-2f-coop", 2_000_000, "1.00", greedy=True),
-    Row("lbf_qmix", "10x10-3p-3f", 2_000_000, "0.84", greedy=True),
-    Row("lbf_qmix", "2s-10x10-3p-3f", 2_000_000, "0.90", greedy=True),
-    Row("lbf_qmix", "15x15-3p-5f", 2_000_000, "0.09", greedy=True),
-    Row("lbf_qmix", "15x15-4p-3f", 2_000_000, "0.15", greedy=True),
-    Row("lbf_qmix", "15x15-4p-5f", 2_000_000, "0.25", greedy=True),
+    Row("lbf_qmix", "8x8-2p-2f-coop", 600_000, "0.96 ± 0.07", greedy=True),
+    Row("lbf_qmix", "2s-8x8-2p-2f-coop", 1_200_000, "1.00", greedy=True),
+    Row("lbf_qmix", "10x10-3p-3f", 1_200_000, "0.84", greedy=True),
+    Row("lbf_qmix", "2s-10x10-3p-3f", 1_000_000, "0.90", greedy=True),
+    Row("lbf_qmix", "15x15-3p-5f", 800_000, "0.09", greedy=True),
+    Row("lbf_qmix", "15x15-4p-3f", 800_000, "0.15", greedy=True),
+    Row("lbf_qmix", "15x15-4p-5f", 1_000_000, "0.25", greedy=True),
+    Row("spread_values", "vdn", 200_000, metric=None, episodes=500, key="algorithm"),
+    Row("spread_values", "qmix", 200_000, metric=None, episodes=500, key="algorithm"),
     Row("rware_mappo", "tiny-4ag", 20_000_000, seeds=1, episodes=20),
     Row("smax_mappo", "smax_2s3z", 1_000_000, "0.95", "win_rate", episodes=256),
     Row("smax_pqn", "smax_2s3z", 1_000_000, "0.95", "win_rate", episodes=256),
@@ -70,7 +76,7 @@ def train(row: Row, seed: int, run: Path, record: dict[str, Any]) -> None:
     """Start the run or go on with it, and add the CPU time that this takes to its record."""
     words = [
         f"experiment={row.experiment}",
-        f"env.kwargs.task={row.task}",
+        f"{row.key}={row.task}",
         f"stop.env_steps={row.env_steps}",
         f"seed={seed}",
         "evaluation.episodes=0",

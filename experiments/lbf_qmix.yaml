@@ -3,6 +3,7 @@
 defaults:
   - override /env: lbf
   - override /algorithm: qmix
+  - override /model: gru
 
 env:
   reward: team_sum
@@ -10,8 +11,9 @@ env:
     task: 8x8-2p-2f-coop
     rules: v1   # as the package was in 2021
 model:
-  hidden: [128, 128]
+  hidden: [128]
   activation: tanh
+  previous: action
   agent_id: true   # as in the paper
 algorithm:
   num_envs: 128
@@ -19,6 +21,8 @@ algorithm:
   updates: 12
   batch_size: 512
   buffer_size: 40_000
+  sequence_length: 12
+  double_q: false
   td_lambda: 0.3
   gamma: 0.93
   lr: 5.0e-3

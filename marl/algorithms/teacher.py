@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from marl.algorithms.plugin import plugin_of
+from marl.envs.actions import ActionCodec
 from marl.envs.opponent import Opponent, Seat, Turn
-from marl.envs.spaces import ActionCodec
 from marl.envs.spec import GameSpec
 from marl.errors import UserError, notice
 from marl.models.spec import AgentSpaces, PolicySpec

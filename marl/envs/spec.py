@@ -8,7 +8,8 @@ from typing import Any, Literal
 from gymnasium import Space
 
 from marl.config.env import EnvConfig
-from marl.envs.spaces import LARGEST_ONE_HOT, ActionCodec, ObservationCodec, as_gymnasium
+from marl.envs.actions import ActionCodec
+from marl.envs.spaces import LARGEST_ONE_HOT, ObservationCodec, as_gymnasium
 from marl.errors import UserError, unknown
 
 Partition = dict[str, tuple[str, ...]]

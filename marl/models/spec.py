@@ -11,7 +11,7 @@ import numpy as np
 from marl import registry
 from marl.config import validation
 from marl.config.validation import Range
-from marl.envs.spaces import ActionCodec
+from marl.envs.actions import ActionCodec
 from marl.envs.spec import GameSpec
 from marl.errors import UserError
 from marl.models.input_layout import InputSpec, Part, Size, outline

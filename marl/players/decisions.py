@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl.envs.spaces import ActionCodec
+from marl.envs.actions import ActionCodec
 from marl.models.bodies import Body
 from marl.models.distributions import Categorical, Gaussian, Mixed
 from marl.models.input_specs import state_input

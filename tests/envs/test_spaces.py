@@ -7,7 +7,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Te
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from marl.envs.spaces import ActionCodec, as_gymnasium
+from marl.envs.actions import ActionCodec
+from marl.envs.spaces import as_gymnasium
 from marl.envs.teams import Teams
 
 BYTES, PICTURE = Box(0, 255, (3,), np.uint8), Box(0, 255, (4, 5, 3), np.uint8)

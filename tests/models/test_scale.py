@@ -8,7 +8,8 @@ from in_process import planned, returns, train_small
 from scipy import stats
 
 import marl
-from marl.envs.spaces import ActionCodec, ObservationCodec
+from marl.envs.actions import ActionCodec
+from marl.envs.spaces import ObservationCodec
 from marl.models.distributions import Categorical, Gaussian, Mixed
 from marl.models.inputs import global_state
 from marl.models.normalizer import FaintNormalizer, RewardUnit, RobustNormalizer

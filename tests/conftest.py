@@ -17,6 +17,8 @@ os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.envir
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+# Two workers share the cores, so an idle thread must not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 # The key that seals runs is kept here, and not in the real home folder.
 STATE = tempfile.TemporaryDirectory(prefix="marl-state-")
 os.environ["XDG_STATE_HOME"] = STATE.name

@@ -67,6 +67,10 @@ class BatchedConfig(AlgorithmConfig):
     def get_default_learner_class(self) -> type:
         return HostLearner
 
+    def build_learner_connector(self, *args: Any, **kwargs: Any) -> Any:
+        """None, as rollouts are arrays already. RLlib's are slow to make: each walks the stack."""
+        return None
+
 
 class BatchedAlgorithm(MarlAlgorithm):
     """Samples with `BatchedEnvRunner`, and learns with the algorithm plugin's `marl.Learner`."""

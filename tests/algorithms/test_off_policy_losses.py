@@ -102,8 +102,8 @@ def mixed(mixer, values, state):
     w1 = mixer.input_weights(first[0].relu()).abs().reshape(len(values), 32)
     w2 = mixer.output_weights(first[1].relu()).abs()
     w2 = w2 / max(1, (w1 @ w2).mean())
-    hidden = torch.nn.functional.elu(torch.tensor(values) @ w1 + first[3])
-    return float(hidden @ w2 + mixer.output_bias(first[2].relu()))
+    hidden = torch.nn.functional.elu((torch.tensor(values) - mixer.level) @ w1 + first[3])
+    return float(hidden @ w2 + mixer.output_bias(first[2].relu()) + mixer.offset)
 
 
 def moves_ahead(step, agents):

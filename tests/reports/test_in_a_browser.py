@@ -37,6 +37,6 @@ def test_real_runs_with_awkward_names_make_a_whole_page(report, visit):  # noqa:
     assert {"Learning curves", "Final score", "Cross-play", "Clip"} <= set(seen["headings"])
     assert len(seen["heights"]) == 3 and min(seen["heights"]) > 50
     assert seen["images"] == [480] and overflow(page) <= 0
-    assert set(seen["links"]) == {"data:"}
+    assert set(seen["links"]) == {"data:", "repor"}, "a link is to neither data nor a replay"
     table = result["tasks"]["simple_spread"]["cross_play"]["table"]
     assert {f"{value:.2f}" for row in table for value in row} <= set(seen["heatMap"])

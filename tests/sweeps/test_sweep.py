@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import statistics
 from dataclasses import replace
 from pathlib import Path
@@ -125,7 +126,7 @@ def test_an_interrupted_sweep_goes_on_without_redoing_anything(cli, refused, tmp
     assert "for algorithm.lr" in refused("sweep", *fixed, "env.kwargs.bonus=1,2", "algorithm.lr=1")
     assert "swept keys" in refused("sweep", *fixed, "algorithm.lr=1e-3,1e-2")
     assert "for sweep.mode" in refused("sweep", *fixed, "env.kwargs.bonus=1,2", "sweep.mode=min")
-    assert "trust=true" in refused("resume", "run_dir=sweep")
+    assert "trust=true" in refused("resume", f"run_dir={shutil.copytree(folder, 'copy')}")
     assert "cannot change" in refused("resume", "run_dir=sweep", "stop.minutes=1")
     with run_folder.locked(folder):
         assert "Another process" in refused("resume", "run_dir=sweep", "trust=true")

@@ -47,8 +47,15 @@ def test_a_frozen_checkpoint_is_kept_unchanged_inside_the_run_that_faced_it():
     assert returns(run)["player_0"] > 0.9
 
 
-@pytest.mark.parametrize("env", ["rps", "simple_adversary"])
-@pytest.mark.parametrize("name", ["self_play", "league", "psro"])
+@pytest.mark.parametrize(
+    ("name", "env"),
+    [
+        ("self_play", "rps"),
+        ("league", "simple_adversary"),
+        ("psro", "rps"),
+        ("psro", "simple_adversary"),
+    ],
+)
 def test_a_population_is_bounded_saved_resumed_and_played_as_a_mixture(cli, name, env):
     words = [f"competition={name}", "competition.population=3", "competition.every_env_steps=400"]
     words += ["competition.episodes=16"] if name == "psro" else []

@@ -3,7 +3,7 @@
 defaults:
   - override /env: lbf
   - override /algorithm: qmix
-  - override /model: gru
+  - override /model: gru   # without memory, a greedy agent can repeat a blocked move for ever
 
 env:
   reward: team_sum

@@ -21,7 +21,7 @@ T = TypeVar("T")
 # Python's lock. Gradients add up over a minibatch's blocks.
 VECTORS_IN_BLOCK = 6400
 BOARDS_IN_BLOCK = 512
-PICTURES_IN_BLOCK = 64
+PICTURES_IN_BLOCK = 128
 # mallopt's parameters, and their values in bytes. The second is the largest that glibc accepts.
 TRIM_THRESHOLD = (-1, 256 * 2**20)
 MMAP_THRESHOLD = (-3, 32 * 2**20)

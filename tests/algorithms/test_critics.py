@@ -59,6 +59,7 @@ def test_one_critic_reads_choices_in_parts_beside_another_agents_numbers():
         ("masac", "algorithm.team_reward=true", 3),
     ],
 )
+@pytest.mark.slow
 def test_teammates_in_a_dilemma_defect_for_their_own_reward_and_not_for_their_teams(
     algorithm, word, paid
 ):

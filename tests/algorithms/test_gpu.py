@@ -69,6 +69,7 @@ def trained(run_spec, start, device):
         f"{REPLAY} {SPREAD} {DIALS} algorithm=masac",
     ],
 )
+@pytest.mark.slow
 def test_a_gpu_acts_learns_and_resumes_as_the_cpu_does(monkeypatch, words):
     # The CPU's kernel draws its actions from other random numbers.
     monkeypatch.setattr("marl.kernels.layers.ENABLED", False)

@@ -43,6 +43,7 @@ def training_state(run):
     ("name", "own"),
     [("rnd", "network/predictor/"), ("lagrangian", "network/cost/"), ("weighted", "/layers.")],
 )
+@pytest.mark.slow
 def test_an_example_is_short_and_trains_resumes_and_exports(name, own):
     assert len(CODE[name].splitlines()) < 40
     small = ["algorithm.num_envs=4", "algorithm.batch_env_steps=64", "stop.env_steps=128"]
@@ -67,6 +68,7 @@ def test_rnd_opens_a_lock_that_plain_ppo_does_not():
     assert curious > 2.5 and plain == 0
 
 
+@pytest.mark.slow
 def test_the_lagrangian_keeps_its_limit_and_earns_what_that_allows():
     result = evaluated(run := marl.train([*COMMANDS["lagrangian"], *QUIET]))
     assert b"debts" in training_state(run)["marl/attributes"].tobytes()

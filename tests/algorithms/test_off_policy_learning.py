@@ -50,6 +50,7 @@ def test_qmix_recalls_a_cue_with_an_lstm():
 
 
 @pytest.mark.parametrize("algorithm", ["maddpg", "masac"])
+@pytest.mark.slow
 def test_continuous_teammates_learn_their_dials(algorithm):
     """Dials left in the middle earn 0."""
     words = [

@@ -40,6 +40,7 @@ def change(path, edit):
     Path(path).write_text(json.dumps(data))
 
 
+@pytest.mark.slow
 def test_an_own_run_opens_in_another_process_also_when_renamed(run):
     run.rename("renamed")
     before = f"import os; os.environ['XDG_STATE_HOME'] = {os.environ['XDG_STATE_HOME']!r}"
@@ -64,6 +65,7 @@ def test_a_copy_a_changed_manifest_and_another_users_run_need_trust(run, refused
 
 
 @pytest.mark.parametrize("source", ["own_game", "own_game.py"])
+@pytest.mark.slow
 def test_an_own_run_takes_no_code_from_the_folder_that_it_is_opened_in(source, tmp_path):
     mine, theirs, ran = tmp_path / "mine", tmp_path / "theirs", tmp_path / "ran"
     mine.mkdir(), theirs.mkdir()

@@ -165,6 +165,7 @@ def test_q_values_are_in_the_games_units_however_rewards_were_scaled():
     ],
     ids=["ppo", "dqn"],
 )
+@pytest.mark.slow
 def test_rllibs_own_algorithms_give_values_in_the_games_units(words):
     game = ["env.factory=games.watched_games:Fortune", "model.hidden=[8]", "algorithm.lr=0.02"]
     sizes = ["algorithm.num_envs=2", "algorithm.batch_env_steps=32", "algorithm.minibatch_size=32"]

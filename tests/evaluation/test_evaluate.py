@@ -183,6 +183,7 @@ def recurrent(tmp_path_factory):
     return marl.train([*words, f"run_dir={tmp_path_factory.mktemp('recurrent')}"])
 
 
+@pytest.mark.slow
 def test_training_logs_a_clip_to_tensorboard(recurrent):
     first, clip = EventAccumulator(str(recurrent.path)).Reload().Images("evaluation/clip")
     assert (first.step, clip.step) == (0, recurrent.env_steps)

@@ -47,6 +47,7 @@ def test_a_task_scores_what_the_command_does_and_changes_nothing_in_training():
         (["env.teams={a:[a_0],b:[b_0]}", "evaluation.against=./idle"], "episodes:3", 1.5),
     ],
 )
+@pytest.mark.slow
 def test_a_tasks_players_are_met_and_kept_in_the_run(save, words, task, score):
     save("idle", GIFT, chances=NEVER)
     save("eager", GIFT, chances=ALWAYS)

@@ -86,6 +86,7 @@ def compare_over_an_episode(checkpoint, model, agent, head):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_onnxruntime_plays_an_episode_as_the_policy_does(cli, case):
     kind, head, words = CASES[case]
     save_checkpoint("saved", NOISE, f"env.kwargs.kind={kind}", *words, head=head)
@@ -141,6 +142,7 @@ def test_policy_names_stay_in_the_folder_and_apart():
 
 
 @pytest.mark.parametrize("word", ["model=gnn", "algorithm=mat"])
+@pytest.mark.slow
 def test_agents_that_talk_are_exported_together(cli, word):
     words = ["env=simple_spread", word, "algorithm.lr=0.1", "stop.env_steps=50", "run_dir=run"]
     marl.train([*words, "algorithm.num_envs=2", "evaluation.episodes=0"])

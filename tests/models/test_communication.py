@@ -23,6 +23,7 @@ def test_an_mlp_cannot_know_a_teammates_secret():
 
 
 @pytest.mark.parametrize("word", ["model=gnn", "model=deepsets", "algorithm=mat"])
+@pytest.mark.slow
 def test_agents_that_talk_learn_it_and_play_so_when_loaded(word):
     run, found = whispered(word, *["env.teams={a:[a_0,a_1]}"] * (word == "algorithm=mat"))
     assert found == [1, 1]

@@ -130,6 +130,7 @@ def test_a_flat_policy_is_no_start_for_one_that_attends(refused):
     assert "another network" in refused("train", *ENTITIES, "warm_start=flat")
 
 
+@pytest.mark.slow
 def test_an_export_for_longer_lists_gives_the_players_chances(run):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     onnxruntime = pytest.importorskip("onnxruntime")

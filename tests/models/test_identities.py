@@ -29,6 +29,7 @@ def test_agents_that_see_the_same_take_two_roles_by_default():
     assert returns(train_small(game("Doorway"), steps=2000), "greedy=true")["caller_0"] == 1
 
 
+@pytest.mark.slow
 def test_a_picture_shows_an_agent_who_it_is_also_in_an_export(cli):
     run = train_small(game("RollCall"), *SMALL_CNN, steps=1000)
     assert min(returns(run).values()) > 0.8
@@ -87,6 +88,7 @@ def test_agents_that_talk_play_and_warm_start_in_any_number(model):
     assert warm.digest == marl.load(run.path, trust=True).contents.policies["caller"].digest
 
 
+@pytest.mark.slow
 def test_a_transformer_agrees_with_itself_but_never_sees_what_a_stranger_chose(cli):
     words = game("Unison"), "algorithm=mat", "algorithm.lr=0.002", "algorithm.entropy=0.1"
     run = train_small(*words, "env.teams={all:[caller_0,caller_1]}")
@@ -121,6 +123,7 @@ def test_an_export_takes_float64_where_float32_would_erase_the_signal(cli):
     assert session.run(["action"], given | {"legal": np.ones((2, 2), bool)})[0].tolist() == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_crowd_is_told_who_is_who_in_bits_unless_a_one_hot_is_asked_for():
     words = [game("Coin"), "env.kwargs.agents=130"]
     (spec,) = planned(*words)[0].policy_specs.values()

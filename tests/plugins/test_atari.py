@@ -65,6 +65,7 @@ def test_all_of_upstreams_games_are_plugins():
 
 
 @pytest.mark.parametrize("name", GAMES)
+@pytest.mark.slow
 def test_a_seed_repeats_an_episode_whatever_was_played_before(name):
     env = getattr(atari, name).make(getattr(atari, name).preprocessing())
     first, _ = play(env, seed=3, steps=8)

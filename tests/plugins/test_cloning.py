@@ -146,6 +146,7 @@ def test_continuous_actions_are_cloned_and_a_frozen_seat_is_not():
         (lambda data: data["acting"][:, 1].fill(False), "seed=0", "a_1 never moves"),
     ],
 )
+@pytest.mark.slow
 def test_data_that_cannot_be_cloned_is_refused(refused, change, word, cause):
     recorded(game("Cue"), episodes=4, change=change)
     Path("text.npz").write_text("no archive")

@@ -28,6 +28,7 @@ def test_the_shipped_policy_is_small_and_is_the_end_of_its_recipe():
 
 @pytest.mark.parametrize(("team", "seat"), COLOURS)
 @pytest.mark.parametrize(("rival", "least"), [("random", 0.95), ("greedy", 0.85)])
+@pytest.mark.slow
 def test_the_shipped_policy_wins_with_either_colour(rival, least, team, seat):
     words = [SHIPPED, f"players.{seat}={rival}", "episodes=1000", "reference=false"]
     assert marl.evaluate(words)["outcomes"][team]["win"]["rate"] >= least

@@ -56,6 +56,7 @@ def test_a_frozen_checkpoint_is_kept_unchanged_inside_the_run_that_faced_it():
         ("psro", "simple_adversary"),
     ],
 )
+@pytest.mark.slow
 def test_a_population_is_bounded_saved_resumed_and_played_as_a_mixture(cli, name, env):
     words = [f"competition={name}", "competition.population=3", "competition.every_env_steps=400"]
     words += ["competition.episodes=16"] if name == "psro" else []

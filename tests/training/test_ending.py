@@ -79,6 +79,7 @@ def goes_on(cli):
         ("diverges", 2, "diverged"),
     ],
 )
+@pytest.mark.slow
 def test_a_failing_game_leaves_the_last_good_weights(cli, fault, status, cause):
     outcome = cli("train", *GAME, "stop.env_steps=2000", sabotage(fault))
     assert outcome.status == status and cause in outcome.err.lower()

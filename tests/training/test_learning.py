@@ -26,6 +26,7 @@ def test_the_ppo_family_learns_a_cue(words):
     assert min(learned("Cue", *words, steps=1500).values()) > 0.95
 
 
+@pytest.mark.slow
 def test_every_kind_of_space_is_learned_in_one_game():
     run = train_small("env.factory=tiny_games:EverySpace", "algorithm.lr=0.004", steps=2000)
     found = returns(run, "greedy=true")

@@ -47,6 +47,7 @@ def stop_in(monkeypatch, folder):
     monkeypatch.setattr(CheckpointCallback, "on_iteration", interrupt)
 
 
+@pytest.mark.slow
 def test_it_learns_to_follow_any_partner_from_both_seats_and_self_play_does_not(cli):
     for habit in range(3):
         pay = np.eye(3)[[habit] * 3]

@@ -126,6 +126,11 @@ class ActionCodec:
         )
 
 
+def allows_a_move(legal: np.ndarray, choices: Sequence[int]) -> Any:
+    """For masks [..., options]: whether each discrete part has a legal option."""
+    return np.logical_or.reduceat(legal, np.cumsum((0, *choices[:-1])), axis=-1).all(axis=-1)
+
+
 def _outputs(space: spaces.Space[Any]) -> int:
     if isinstance(space, spaces.Discrete):
         return int(space.n)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from marl.envs.actions import allows_a_move
 from marl.envs.faults import Breach, Faults
 from marl.envs.interfaces.lookalike import space_of
 from marl.envs.sequences import entities_of
@@ -107,8 +108,7 @@ def inspect_mask(
     if mask.dtype.kind not in "biuf" or ((mask != 0) & (mask != 1)).any():
         problem = f"{agent}'s mask holds values other than 0 and 1."
         faults.refuse("masks", problem, "Write 1 for a legal action and 0 for an illegal one.")
-    starts = np.cumsum((0, *codec.choices[:-1]))
-    if acting and not np.logical_or.reduceat(mask != 0, starts).all():
+    if acting and not allows_a_move(mask != 0, codec.choices):
         problem = f"{agent} must act, but its mask allows no legal action."
         raise Breach("masks", problem, "Allow a pass, skip its turn, or end the agent's game.")
     if not spec.masked:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from marl.envs.actions import allows_a_move
 from marl.envs.opponent import Turn
 from marl.models.exploring import explorer
 from marl.models.inputs import InputBuilder
@@ -229,8 +230,7 @@ class RolloutBuffer:
         lanes = np.flatnonzero(cut_short)
         if "legal" in last:
             # Many games allow nothing once an episode is over, but a target needs an action.
-            starts = np.cumsum((0, *self._spec.choices[:-1]))
-            stuck = lanes[~np.logical_or.reduceat(last["legal"][lanes], starts, axis=1).all(1)]
+            stuck = lanes[~allows_a_move(last["legal"][lanes], self._spec.choices)]
             last["legal"][stuck] = self._inputs["legal"][self._open[stuck], stuck]
         team: dict[str, Any] = {"state": state, "team_memory": self._team_memory}
         self._finals.append(

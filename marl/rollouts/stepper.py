@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from marl.envs.actions import allows_a_move
 from marl.envs.batched import BatchedEnv
 from marl.envs.opponent import Opponent, Seat, Turn
 from marl.errors import UserError
@@ -223,8 +224,7 @@ class GameStepper:
                     raise self._not_a_number("an observation", column)
             if not legal.all():
                 moving = legal[env.acting[:, column] & self.live & ~env.done]
-                starts = np.cumsum((0, *codec.choices[:-1]))
-                if not np.logical_or.reduceat(moving, starts, axis=1).all():
+                if not allows_a_move(moving, codec.choices).all():
                     raise UserError(
                         f"{env.spec.name} gave {agent} a turn with no legal action. "
                         "Allow a pass, skip its turn, or end the episode."

@@ -5,7 +5,7 @@ from typing import Any
 
 from marl_plugins.atari import cartridge, controls
 from marl_plugins.atari.games import LONG_EPISODES, advice, each_alone, plugin, together
-from marl_plugins.atari.settings import EntombedPreprocessing
+from marl_plugins.atari.settings import EntombedPreprocessing, OthelloPreprocessing
 
 
 def _discs(env: Any) -> dict[str, float]:
@@ -17,6 +17,13 @@ def _cartridge_as_board(preprocessing: Any, **kwargs: Any) -> Any:
     from marl_plugins.othello_board.controller import cartridge_as_board
 
     return cartridge_as_board(preprocessing, **kwargs)
+
+
+def _othello(preprocessing: OthelloPreprocessing, **kwargs: Any) -> Any:
+    cartridge.require_emulator()
+    from marl_plugins.atari.othello_cells import Othello
+
+    return Othello("othello", preprocessing, **kwargs)
 
 
 def _entombed(preprocessing: EntombedPreprocessing, **kwargs: Any) -> Any:
@@ -39,10 +46,14 @@ ice_hockey = plugin("ice_hockey", **LONG_EPISODES)
 maze_craze = plugin("maze_craze")
 othello = plugin(
     "othello",
+    make=_othello,
+    preprocessing=OthelloPreprocessing,
     metrics=_discs,
     controllers={"othello_board": _cartridge_as_board},
     advice=partial(
-        advice, "experiment=othello learns it on a board, and that policy plays the cartridge too."
+        advice,
+        "experiment=othello_pixels learns it from the screen, with a teacher, and "
+        "experiment=othello on a board, whose policy plays the cartridge too.",
     ),
     **LONG_EPISODES,
 )

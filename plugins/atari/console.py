@@ -26,6 +26,7 @@ class Console(gymnasium.Env[np.ndarray, Any]):
 
     Attributes:
         frame: The frames played since the no-op start.
+        screens: The last `max_frames` screens, the newest last.
         playing: Which players have not lost their last life.
     """
 
@@ -68,7 +69,7 @@ class Console(gymnasium.Env[np.ndarray, Any]):
         shown = (
             np.zeros(self._shape, np.uint8) if self._settings.screen == "blank" else self._read()
         )
-        self._screens = deque([shown] * self._frames_used, self._frames_used)
+        self.screens = deque([shown] * self._frames_used, self._frames_used)
         return shown, {}
 
     def step(self, action: list[int]) -> tuple[np.ndarray, Any, bool, bool, dict[str, Any]]:
@@ -87,13 +88,13 @@ class Console(gymnasium.Env[np.ndarray, Any]):
                 if over or self._lives[player] < 0:
                     playing[player] = False
             terminated = not any(playing)
-            seen = settings.screen == "live" and (terminated or left < len(self._screens))
-            self._screens.append(self._read() if seen else self._screens[-1])
+            seen = settings.screen == "live" and (terminated or left < len(self.screens))
+            self.screens.append(self._read() if seen else self.screens[-1])
             if self._upstream.render_mode == "human":
                 self._upstream.render()
             if terminated:
                 break
-        shown = reduce(np.maximum, self._screens)
+        shown = reduce(np.maximum, self.screens)
         return shown, np.array(rewards, float), terminated, self.frame >= limit, {}
 
     def render(self) -> Any:

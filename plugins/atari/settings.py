@@ -50,3 +50,11 @@ class EntombedPreprocessing(Preprocessing):
     """No diagonals, which only keep a player going, and fire only by itself."""
     shaping: bool = False
     """Training is paid for progress and charged for dying. Reports never are."""
+
+
+@dataclass(frozen=True)
+class OthelloPreprocessing(Preprocessing):
+    """The preprocessing of `othello`, which has one more key."""
+
+    view: Literal["screen", "cells"] = "screen"
+    """The whole screen, or one pixel of each cell: own discs, the rival's, and own cursor."""

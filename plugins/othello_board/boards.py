@@ -1,5 +1,6 @@
 """Games of Othello in progress, many at once: whose turn it is, passes, the end and the score."""
 
+import copy
 from typing import Self
 
 import numpy as np
@@ -41,6 +42,13 @@ class Boards:
         if len(over := np.flatnonzero(boards.over())):
             boards.replace(over, cls.opened(len(over), moves, rng))
         return boards
+
+    def take(self, rows: np.ndarray) -> Self:
+        """A copy of some of the games."""
+        part = copy.copy(self)
+        part.discs, part.moves = self.discs[:, rows], self.moves[:, rows]
+        part.mover = self.mover[rows]
+        return part
 
     def replace(self, rows: np.ndarray, other: "Boards") -> None:
         self.discs[:, rows], self.moves[:, rows] = other.discs, other.moves

@@ -1,6 +1,7 @@
 """The real Othello cartridge behind `othello_board`'s spaces. The cursor is scripted."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def cartridge_as_board(preprocessing: Any, **kwargs: Any) -> "CartridgeBoard":
     # Nobody looks at the pictures, so they are not prepared.
     kwargs |= {"obs_type": "ram", "full_action_space": False}
     assert othello.make is not None
-    return CartridgeBoard(othello.make(preprocessing, **kwargs))
+    return CartridgeBoard(othello.make(replace(preprocessing, view="screen"), **kwargs))
 
 
 class CartridgeBoard(OthelloBoard):

@@ -28,7 +28,7 @@ model:
   agent_id: false
   hidden: [128, 128]
 stop:
-  env_steps: 512_000
+  env_steps: 1_280_000
 evaluation:
   episodes: 0
 resources:

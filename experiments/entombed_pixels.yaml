@@ -37,7 +37,7 @@ model:
   strides: [2, 2]
   features: 256
 stop:
-  env_steps: 327_680
+  env_steps: 655_360
 evaluation:
   episodes: 0
 resources:

@@ -75,9 +75,12 @@ def _verify(move: Move, model: Any) -> None:
     import onnxruntime
 
     given = move.examples(5)
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), providers=["CPUExecutionProvider"]
-    )
+    try:
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), providers=["CPUExecutionProvider"]
+        )
+    except Exception as error:  # Its errors have no class in common but this.
+        raise _refusal(move, f"onnxruntime cannot load it: {error}") from None
     if any(isinstance(value.shape[0], int) for value in session.get_inputs()):
         raise _refusal(move, "it takes one batch size only. Use x.shape[0] in place of len(x).")
     results = session.run(None, {name: tensor.numpy() for name, tensor in given.items()})

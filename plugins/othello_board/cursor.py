@@ -23,8 +23,8 @@ STEPS_TO_STALL = 37
 class OthelloCursor(BatchedEnv):
     """Pays 1 for a win and -1 for a loss. As on the cartridge, a pass happens by itself.
 
-    With `patience`, a turn that reaches so many steps ends in a random legal move, so that a
-    beginner gets to see many boards.
+    With `patience`, a turn that reaches so many steps is a stall, and ends in a random legal move,
+    so that a beginner gets to see many boards.
     """
 
     def __init__(
@@ -57,6 +57,7 @@ class OthelloCursor(BatchedEnv):
             legal = bitboards.unpack(boards.moves[0, late])
             cursors[late] = (legal * (1 + self.rng.random(legal.shape))).argmax(axis=1)
             pushes[late] = joystick.FIRE
+            self._stalls[:, late] += self.acting[late].T
         self._firing = pushes == joystick.FIRE
         allowed = boards.moves[0] & bitboards.PLACED[cursors] != 0
         if len(rows := np.flatnonzero(self._firing & allowed)):
@@ -78,6 +79,10 @@ class OthelloCursor(BatchedEnv):
 
     def render(self, row: int) -> np.ndarray:
         return drawing.picture(self._boards.take(np.array([row])), int(self._cursors[row]))
+
+    def as_text(self) -> str:
+        """The first copy, with its cursor in brackets."""
+        return drawing.text(self._boards.take(np.arange(1)), int(self._cursors[0]))
 
     def _place(self, rows: np.ndarray, boards: Boards) -> None:
         """Put these boards in those copies, for the next player who has a move."""
@@ -110,5 +115,6 @@ othello_cursor = EnvPlugin(
     has_winner=True,
     interchangeable=True,
     action_names=_action_names,
+    text=lambda env, _: env.as_text(),
     opponent="joystick",
 )

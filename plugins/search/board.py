@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from marl import GameSpec, Turn, UserError
-from marl_plugins.search.copies import CopiedRules, not_as_declared
+from marl_plugins.search.copies import CopiedRules
+from marl_plugins.search.examining import examine
+from marl_plugins.search.reference import not_as_declared
 from marl_plugins.search.rules import Rules, Symmetry
 
 
@@ -38,9 +40,8 @@ class Board:
         self._game, plugin, arguments = game, game.source.plugin, game.source.arguments()
         named = plugin.symmetries(**arguments) if plugin.symmetries else ()
         self.symmetries = [self._checked(*pair) for pair in named]
-        self.rules: Rules = (
-            plugin.rules(**arguments) if plugin.rules else CopiedRules(game, self.symmetries)
-        )
+        self.rules: Rules = plugin.rules(**arguments) if plugin.rules else CopiedRules(game)
+        examine(game, self.rules, self.symmetries)
 
     def positions(self, agent: str, turn: Turn) -> np.ndarray:
         """Those of an agent's turn, which must show just what the real game has shown it."""

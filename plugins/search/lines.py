@@ -9,6 +9,8 @@ import torch
 from numba import njit
 from torch import Tensor, nn
 
+from marl import UserError
+
 # Along a row, down a column, and down each diagonal.
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 # An entry of the table is seldom used, and at this scale Adam moves it fast enough.
@@ -18,8 +20,8 @@ GAIN = 3
 class Lines(nn.Module):
     """A cell's features are a sum over the lines through it. Dense layers read those and the board.
 
-    What a line adds is looked up in a learned table: by its direction, by which of its numbers are
-    above 0, and by the cell's place in it.
+    What a line adds is looked up in a learned table: by its direction, by what it holds, and by the
+    cell's place in it.
     """
 
     digits: Tensor
@@ -55,7 +57,12 @@ class Lines(nn.Module):
 
     def features(self, board: Tensor) -> Tensor:
         """[N, cells, features]. Torch's own way of adding them takes ten times as long on a CPU."""
-        entries = torch.addmm(self.firsts, (board > 0).float(), self.digits).int()
+        if self.training and not torch.equal(board, board.square()):
+            raise UserError(
+                "model=lines reads a board of 0s and 1s, and this one holds other numbers. Give "
+                "each kind of mark a plane and set model.agent_id=false, or use model=auto."
+            )
+        entries = torch.addmm(self.firsts, (board > 0).float(), self.digits).long()
         table = GAIN * self.table
         if board.is_cpu and not torch.compiler.is_compiling():
             return _Sums.apply(table, entries.numpy(), self.cells.numpy(), self._area)

@@ -1,6 +1,7 @@
 """`model=lines`, against a plain loop over the board."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 import torch
@@ -41,14 +42,24 @@ def test_features_and_gradients_are_sums_over_the_lines(shape, length, exporting
     torch.testing.assert_close(*slopes)
 
 
+@pytest.mark.slow
+def test_it_exports():
+    words = ["experiment=connect_four_zero", "algorithm.num_envs=4", "algorithm.batch_env_steps=8"]
+    marl.train([*words, "stop.env_steps=1", "evaluation.episodes=0", "run_dir=run"])
+    # An export is refused unless onnxruntime agrees with torch.
+    marl.export(["checkpoint=run"])
+    assert list(Path().rglob("*.onnx"))
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("env=rps", "needs a board"),
         ("env=tictactoe", "model.length=4"),
+        ("env=connect_four model.agent_id=true", "0s and 1s"),
         ("env=othello_board", "Lower model.length"),
     ],
 )
 def test_what_it_cannot_read_is_refused(words, message):
     with pytest.raises(UserError, match=message):
-        marl.train([words, "model=lines", "stop.env_steps=1"])
+        marl.train([*words.split(), "model=lines", "stop.env_steps=1"])

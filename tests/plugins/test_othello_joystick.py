@@ -1,5 +1,8 @@
 """Othello by joystick: the view of cells, `othello_cursor`, and the opponent `joystick`."""
 
+import io
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -83,6 +86,16 @@ def test_the_cells_come_from_the_screen_alone():
     np.testing.assert_array_equal(seen, first)
 
 
+def test_the_first_view_has_four_discs_wherever_the_no_op_start_ends():
+    env = cartridge(noop_max=4)
+    assert {env.reset(seed=seed)[0]["first_0"].sum() for seed in range(12)} == {4}
+
+
+def test_a_person_is_shown_the_board_and_the_cursor(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("up_left\n"))
+    assert re.search(r"^7 .{18}\(\.\)", cli("play", "env=othello_cursor").out, re.MULTILINE)
+
+
 def test_joystick_plays_each_legal_square_equally_often_however_far_it_is():
     game = cursor_game(size=2000)
     player = Joystick(Seat(game.spec, "first_0", game.size, np.random.default_rng(1)))
@@ -132,6 +145,7 @@ def test_with_patience_a_turn_that_lasts_ends_in_a_legal_move():
                 37,
                 44,
             }
+    assert (game.metrics(np.arange(200))["stalls/second_0"] == 2).all()
 
 
 @pytest.mark.slow

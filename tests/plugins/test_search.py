@@ -18,7 +18,6 @@ from marl.envs.game import Game
 from marl.training.new_run import new_run
 from marl_plugins.in_a_row import find_connect_four_position
 from marl_plugins.search.board import board_of
-from marl_plugins.search.copies import CopiedRules
 from marl_plugins.search.learner import turn_boards, value_targets
 from marl_plugins.search.network import Network
 from marl_plugins.search.window import Window
@@ -164,6 +163,15 @@ def test_a_player_judges_a_board_alike_however_it_is_turned():
     assert values[0] == pytest.approx(values[1], abs=1e-5) and abs(values[0]) > 1e-3
 
 
+def test_an_untrained_networks_values_do_not_dwarf_small_rewards():
+    def targets(prize):
+        run_spec, start = planned(NIM, f"env.kwargs.prize={prize}", "algorithm.simulations=2")
+        (rollout,) = sampler_for(run_spec, start, as_in_training=True).sample(6).rollouts.values()
+        return value_targets(rollout, 0.7)[rollout.acted] / prize
+
+    assert np.abs(targets(1e-4)).max() == pytest.approx(1)
+
+
 def test_a_window_keeps_the_latest_moves_in_order():
     window = Window(5)
     for part in ([0, 1, 2], [3, 4, 5, 6], [7]):
@@ -185,6 +193,10 @@ def test_a_window_keeps_the_latest_moves_in_order():
         (f"{NIM} players.first=random", "self-play"),
         ("env.factory=games.search_games:undeclared", "perfect_information"),
         ("env.factory=games.search_games:askew env.kwargs.fault=mirror", "symmetries"),
+        ("env.factory=games.search_games:one_askew env.kwargs.fault=mirror", "symmetries"),
+        (f"{NIM} env.kwargs.fault=secret_then_wait", "not shown its rival's move"),
+        (f"{NIM} env.kwargs.fault=card env.kwargs.waits=70", "two different games"),
+        ("env.factory=games.search_games:misruled", "rules= of .* differ"),
         ("env.factory=games.search_games:no_order", "each index once"),
         ("env=open_spiel env.kwargs.task=kuhn_poker", "no chance and nothing hidden"),
         ("env=open_spiel env.kwargs.task=pig", "no chance and nothing hidden"),
@@ -212,7 +224,7 @@ def test_a_player_that_cannot_search_is_refused(refused, who, cause):
 
 
 def test_chance_that_the_first_test_missed_stops_the_game_and_is_never_seen(nim, monkeypatch):
-    monkeypatch.setattr(CopiedRules, "_test", lambda *_: None)
+    monkeypatch.setattr("marl_plugins.search.board.examine", lambda *_: None)
     words = [f"players.player={{who:{nim[0]},search:2}}", "env.kwargs.fault=dice"]
     with pytest.raises(marl.UserError, match="declares perfect information, but"):
         marl.evaluate(words)

@@ -52,5 +52,6 @@ reproduce: $(HEAVY)
 	$(BIN)/python -m benchmarks.reproduce
 	$(BIN)/python -m benchmarks.deception
 	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.othello_pixels
 	$(BIN)/python -m benchmarks.transfer
 	$(BIN)/python -m benchmarks.partners

@@ -3,6 +3,7 @@
 import tempfile
 from contextlib import redirect_stdout
 from io import StringIO
+from pathlib import Path
 
 import marl
 from marl.checkpoints.finding import checkpoints_of
@@ -35,7 +36,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         with redirect_stdout(StringIO()):
             marl.train(["experiment=othello_cursor", "stop.env_steps=1"], run_dir=folder)
-        print(row("untrained", str(checkpoints_of(folder)[0]), 3))
+        print(row("untrained", str(checkpoints_of(Path(folder))[0]), 3))
 
 
 if __name__ == "__main__":

@@ -32,13 +32,14 @@ class Match:
     rival: str
     random_opening: int
     games: int
+    greedy: bool = False
 
 
 MATCHES = {
     "tictactoe_zero": (),
-    "connect_four_zero": (Match(MCTS, 4, 100),),
+    "connect_four_zero": (Match(MCTS, 4, 100, greedy=True), Match(MCTS, 4, 100)),
     # The cartridge's computer cannot be given a position, so only the players vary those games.
-    "othello_zero": (Match("{who:cartridge,level:3}", 0, 20), Match(MCTS, 8, 50)),
+    "othello_zero": (Match("{who:cartridge,level:3}", 0, 20), Match(MCTS, 8, 50, greedy=True)),
 }
 BESIDE = {"othello_zero": ("trained:othello",)}
 
@@ -64,8 +65,9 @@ def untrained(recipe: str, run: Path) -> str:
 
 
 def play(checkpoint: str, search: int, match: Match, games: int) -> dict[str, int]:
-    """`games` from each seat on the reference env. Moves are sampled."""
-    who = f"{{who:'{checkpoint}',search:{search}}}" if search else f"'{checkpoint}'"
+    """`games` from each seat on the reference env."""
+    options = f",search:{search}" if search else ""
+    who = f"{{who:'{checkpoint}',greedy:{match.greedy}{options}}}"
     spec, wins, draws, distinct = marl.load(checkpoint).game.spec, 0, 0, set()
     for team, (own, other), seed in zip(
         spec.teams, (spec.agents, spec.agents[::-1]), SEEDS, strict=True
@@ -127,7 +129,8 @@ def table(recipe: str, folder: Path, checkpoint: str | None) -> None:
             cells = ("{} of {}".format(*lines_lost(path, seat)) for seat in range(2))
             print(f"| {label} | {' | '.join(cells)} |")
     for match in MATCHES[recipe]:
-        print(f"Against {match.rival}, after {match.random_opening} random moves")
+        moves = "Greedy" if match.greedy else "Sampled"
+        print(f"{moves} moves against {match.rival}, after {match.random_opening} random moves")
         print("| Player | Search | Wins (95%) | Draws | Games | Distinct |\n" + "|---" * 6 + "|")
         for label, path in players.items():
             games = match.games // (5 if label == "untrained" else 1)

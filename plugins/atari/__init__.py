@@ -84,7 +84,7 @@ entombed_cooperative = plugin(
     keys=lambda **_: controls.four_way_keys(),
     advice=partial(
         advice,
-        "experiment=entombed_cooperative learns it from RAM in minutes, and "
+        "experiment=entombed_cooperative learns it from RAM, and "
         "experiment=entombed_pixels from the screen, with that policy as its teacher.",
     ),
 )

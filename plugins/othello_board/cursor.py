@@ -33,7 +33,7 @@ class OthelloCursor(BatchedEnv):
         if type(patience) is not int or patience < 0:
             raise UserError(f"env.kwargs.patience is a number of steps, or 0, not {patience!r}.")
         seen = dict.fromkeys(AGENTS, joystick.CELLS)
-        pushes = dict.fromkeys(AGENTS, spaces.Discrete(len(joystick.SHIFTS)))
+        pushes: dict[str, Any] = dict.fromkeys(AGENTS, spaces.Discrete(len(joystick.SHIFTS)))
         super().__init__(GameSpec.of(seen, pushes, turn_based=True), size, rng)
         self._rules, self._boards = Rules(random_opening=random_opening), Boards(size)
         self._patience = patience

@@ -24,6 +24,10 @@ class Shown(NamedTuple):
         return self.turn == other.turn and bool(np.isclose(self.paid, other.paid, atol=0))
 
 
+# A position in search's rules, and what they show of it.
+Followed = tuple[np.ndarray, Shown]
+
+
 def examine(game: GameSpec, rules: Rules, symmetries: list[Symmetry]) -> None:
     """Each game has another seed. Raises `UserError` with the evidence."""
     rng, games, moves = np.random.default_rng(0), 0, 0
@@ -49,7 +53,8 @@ def _play(
     ruled, shown = _viewed(rules, position, 0.0), _shown(env)
     mirrors = [(one, started(game, seed)) for one in symmetries if _shown(env, one) == shown]
     # The game in which a mover chose otherwise: until its turn ends, and if the rival saw the same.
-    sibling = disguised = None
+    sibling: Followed | None = None
+    disguised: Followed | None = None
     while True:
         if not ruled.matches(shown):
             raise _mismatch(game, played, shown)
@@ -71,7 +76,8 @@ def _play(
             make_move(mirror, int(np.flatnonzero(actions == move)[0]))
         played.append(move)
         (position, ruled), shown = _after(rules, position, move), _shown(env)
-        if disguised and not (disguised := _after(rules, disguised[0], move))[1].matches(ruled):
+        disguised = _after(rules, disguised[0], move) if disguised else None
+        if disguised and not disguised[1].matches(ruled):
             raise not_as_declared(game, "an agent is not shown its rival's move")
         if sibling and shown.turn and shown.turn[0] != mover:
             sibling, disguised = None, sibling if sibling[1].matches(shown) else None
@@ -101,7 +107,7 @@ def _shown(env: BatchedEnv, symmetry: Symmetry | tuple[slice, slice] = UNTURNED)
     return Shown(paid, (mover, seen.tolist(), legal.tolist()))
 
 
-def _after(rules: Rules, position: np.ndarray, move: int) -> tuple[np.ndarray, Shown]:
+def _after(rules: Rules, position: np.ndarray, move: int) -> Followed:
     after, paid = rules.play(position, np.array([move]))
     return after, _viewed(rules, after, float(paid[0]))
 

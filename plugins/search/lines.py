@@ -35,10 +35,10 @@ class Lines(nn.Module):
         self._area, planes = shape[0] * shape[1], shape[2]
         directions, cells = lines_of(shape[0], shape[1], length)
         patterns, powers = 2 ** (length * planes), 2 ** np.arange(length * planes)
-        digits = np.zeros((self._area, len(cells), planes))
+        digits = np.zeros((self._area, len(cells), planes), np.float32)
         digits[cells, np.arange(len(cells))[:, None]] = powers.reshape(length, planes)
         for name, array in {
-            "digits": np.vstack(digits.transpose(0, 2, 1), dtype=np.float32),
+            "digits": digits.transpose(0, 2, 1).reshape(-1, len(cells)),
             "firsts": (directions * patterns).astype(np.float32),
             "cells": cells,
         }.items():

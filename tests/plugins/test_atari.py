@@ -1,7 +1,6 @@
 import importlib
 import subprocess
 import sys
-from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -23,7 +22,7 @@ from marl.errors import Notice
 from marl_plugins import atari
 from marl_plugins.atari import cartridge
 from marl_plugins.atari.resizing import resized
-from marl_plugins.atari.settings import Preprocessing
+from marl_plugins.atari.settings import OthelloPreprocessing
 
 GAMES = sorted(
     entry.name for entry in entry_points(group="marl.envs") if entry.module == "marl_plugins.atari"
@@ -229,7 +228,7 @@ def test_agents_who_cannot_tell_themselves_apart_get_a_notice():
 
 
 def test_othello_keeps_the_api_counts_discs_and_renders_the_whole_screen():
-    env = atari.othello.make(replace(Preprocessing(), noop_max=0), render_mode="rgb_array")
+    env = atari.othello.make(OthelloPreprocessing(noop_max=0), render_mode="rgb_array")
     env.reset(seed=0)
     assert atari.othello.metrics(env) == {"score/first_0": 2, "score/second_0": 2}
     assert env.render().shape == (210, 160, 3)

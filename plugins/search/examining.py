@@ -80,7 +80,8 @@ def _play(
         if disguised and not disguised[1].matches(ruled):
             raise not_as_declared(game, "an agent is not shown its rival's move")
         if sibling and shown.turn and shown.turn[0] != mover:
-            sibling, disguised = None, sibling if sibling[1].matches(shown) else None
+            disguised = sibling if sibling[1].matches(shown) else None
+            sibling = None
 
 
 def _mismatch(game: GameSpec, moves: list[int], shown: Shown) -> UserError:

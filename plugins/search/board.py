@@ -41,7 +41,9 @@ class Board:
         named = plugin.symmetries(**arguments) if plugin.symmetries else ()
         self.symmetries = [self._checked(*pair) for pair in named]
         self.rules: Rules = plugin.rules(**arguments) if plugin.rules else CopiedRules(game)
-        examine(game, self.rules, self.symmetries)
+        # An installed game's own rules may know better: OpenSpiel's tensors do not show every move.
+        if not (plugin.rules and game.source.is_packaged):
+            examine(game, self.rules, self.symmetries)
 
     def positions(self, agent: str, turn: Turn) -> np.ndarray:
         """Those of an agent's turn, which must show just what the real game has shown it."""

@@ -18,6 +18,7 @@ from marl.envs.game import Game
 from marl.training.new_run import new_run
 from marl_plugins.in_a_row import find_connect_four_position
 from marl_plugins.search.board import board_of
+from marl_plugins.search.copies import CopiedRules
 from marl_plugins.search.learner import turn_boards, value_targets
 from marl_plugins.search.network import Network
 from marl_plugins.search.window import Window
@@ -170,6 +171,18 @@ def test_an_untrained_networks_values_do_not_dwarf_small_rewards():
         return value_targets(rollout, 0.7)[rollout.acted] / prize
 
     assert np.abs(targets(1e-4)).max() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs"),
+    [
+        ("open_spiel", {"task": "quoridor"}),
+        ("othello_board", {"reward": "discs", "random_opening": 8}),
+    ],
+)
+def test_an_installed_game_is_searched_by_its_own_rules(name, kwargs):
+    spec = Game(EnvConfig(name=name, kwargs=kwargs)).spec
+    assert not isinstance(board_of(spec).rules, CopiedRules)
 
 
 def test_a_window_keeps_the_latest_moves_in_order():

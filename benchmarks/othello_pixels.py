@@ -6,7 +6,7 @@ from io import StringIO
 from pathlib import Path
 
 import marl
-from marl.checkpoints.finding import checkpoints_of
+from benchmarks.search import untrained
 from marl.stats.intervals import rate_interval
 
 # Neither training nor the choice of its settings has used these: one for each colour.
@@ -35,8 +35,8 @@ def main() -> None:
     print(row("`trained:othello_pixels`", "trained:othello_pixels", 20), flush=True)
     with tempfile.TemporaryDirectory() as folder:
         with redirect_stdout(StringIO()):
-            marl.train(["experiment=othello_cursor", "stop.env_steps=1"], run_dir=folder)
-        print(row("untrained", str(checkpoints_of(Path(folder))[0]), 3))
+            control = untrained("othello_cursor", Path(folder))
+        print(row("untrained", control, 3))
 
 
 if __name__ == "__main__":

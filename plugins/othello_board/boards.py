@@ -19,6 +19,11 @@ _BLACK_START = 1 << 28 | 1 << 35
 _WHITE_START = 1 << 27 | 1 << 36
 
 
+def random_moves(legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One of each row's legal moves, all equally likely."""
+    return (legal * (1 + rng.random(legal.shape))).argmax(axis=1)
+
+
 class Boards:
     """`size` games, each seen by the side to move.
 
@@ -38,7 +43,7 @@ class Boards:
         """Games in which `moves` random legal moves have been played, and which are not over."""
         boards = cls(size)
         for _ in range(moves):
-            boards.play((boards.legal() * (1 + rng.random((size, PASS + 1)))).argmax(axis=1))
+            boards.play(random_moves(boards.legal(), rng))
         if len(over := np.flatnonzero(boards.over())):
             boards.replace(over, cls.opened(len(over), moves, rng))
         return boards

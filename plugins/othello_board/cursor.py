@@ -12,8 +12,9 @@ from gymnasium import spaces
 
 from marl import BatchedEnv, EnvPlugin, GameSpec, UserError
 from marl_plugins.atari.controls import action_names
+from marl_plugins.atari.games import together, two_sides
 from marl_plugins.othello_board import bitboards, drawing, joystick
-from marl_plugins.othello_board.boards import AGENTS, PASS, Boards
+from marl_plugins.othello_board.boards import AGENTS, PASS, Boards, random_moves
 from marl_plugins.othello_board.rules import Rules
 
 # The cartridge charges a stall penalty every 600 frames, and its cursor moves once in 16.
@@ -54,8 +55,7 @@ class OthelloCursor(BatchedEnv):
         self._waited += 1
         self._stalls += self.acting.T & (self._waited % STEPS_TO_STALL == 0)
         if len(late := np.flatnonzero(self._waited == self._patience)):
-            legal = bitboards.unpack(boards.moves[0, late])
-            cursors[late] = (legal * (1 + self.rng.random(legal.shape))).argmax(axis=1)
+            cursors[late] = random_moves(bitboards.unpack(boards.moves[0, late]), self.rng)
             pushes[late] = joystick.FIRE
             self._stalls[:, late] += self.acting[late].T
         self._firing = pushes == joystick.FIRE
@@ -110,8 +110,8 @@ def _action_names(**_: Any) -> list[str]:
 
 othello_cursor = EnvPlugin(
     batched=OthelloCursor,
-    groups=lambda agents: {"player": agents},
-    teams=lambda agents: {"first": agents[:1], "second": agents[1:]},
+    groups=together,
+    teams=two_sides,
     has_winner=True,
     interchangeable=True,
     action_names=_action_names,

@@ -26,6 +26,8 @@ from marl.kernels.vectors import (
 )
 
 TILE = 48
+# A matrix is transposed in strips as wide as a line of the cache, so that each is written once.
+STRIP = 16
 ACTIVATIONS = {None: LINEAR, "relu": RELU, "tanh": TANH}
 # What a kernel knows of a layer: its sizes, those rounded up to whole vectors, and addresses.
 LAYER = np.dtype(
@@ -143,8 +145,11 @@ def _pack(layers: Any) -> None:
         for i in range(layer.outputs):
             store(at(across, layer.inputs, i), get(layer.bias + 4 * i))
             for j in range(layer.inputs):
-                store(at(across, j, i), get(at(weight, i, j)))
                 store(at(padded, i, j), get(at(weight, i, j)))
+        for first in range(0, layer.outputs, STRIP):
+            for j in range(layer.inputs):
+                for i in range(first, min(first + STRIP, layer.outputs)):
+                    store(at(across, j, i), get(at(weight, i, j)))
 
 
 @kernel

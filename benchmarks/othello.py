@@ -30,7 +30,6 @@ MATCHES = (
     ("{who:mcts,rollouts:100}", BOARD, 100, 10),
     ("{who:cartridge,level:1}", FROM_THE_START, 10, 2),
     ("{who:cartridge,level:2}", FROM_THE_START, 10, 2),
-    ("{who:cartridge,level:3}", FROM_THE_START, 10, 2),
 )
 
 

@@ -11,7 +11,7 @@ env:
     task: overcooked_coord_ring
 callbacks: [fade_shaping]
 competition:
-  population: 8
+  population: 12
   held_out: 4
   # The self-play runs have the settings of overcooked_ippo.
   partner:
@@ -22,19 +22,19 @@ algorithm:
   num_envs: 256
   batch_env_steps: 8192
   epochs: 2
-  minibatches: 8
-  lr: 2.0e-3
-  gamma: 0.98
-  gae_lambda: 0.9
-  entropy: 0.02
+  minibatches: 16
+  lr: 1.5e-3
+  gamma: 0.99
+  gae_lambda: 0.85
+  entropy: 0.03
   entropy_end: 0.0
 model:
   agent_id: false
-  hidden: [128, 64]
+  hidden: [256, 128, 128]
 evaluation:
   times: 2
 # The held-out partners choose nothing.
 checkpoints:
   best: null
 stop:
-  env_steps: 8_000_000
+  env_steps: 20_000_000

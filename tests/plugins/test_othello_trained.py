@@ -13,8 +13,9 @@ SHIPPED = "checkpoint=trained:othello"
 COLOURS = [("first", "second_0"), ("second", "first_0")]
 
 
-def test_the_shipped_policy_is_small_and_is_the_end_of_its_recipe():
-    shipped, recipe = marl.load("trained:othello"), compose(["experiment=othello"])
+@pytest.mark.parametrize("name", ["othello", "othello_zero"])
+def test_the_shipped_policy_is_small_and_is_the_end_of_its_recipe(name):
+    shipped, recipe = marl.load(f"trained:{name}"), compose([f"experiment={name}"])
     assert sum(file.stat().st_size for file in shipped.path.iterdir()) < 2_000_000
     assert shipped.env_steps >= recipe.stop.env_steps
     wanted = validation.flat(files.plain(asdict(recipe)))
@@ -32,6 +33,12 @@ def test_the_shipped_policy_is_small_and_is_the_end_of_its_recipe():
 def test_the_shipped_policy_wins_with_either_colour(rival, least, team, seat):
     words = [SHIPPED, f"players.{seat}={rival}", "episodes=1000", "reference=false"]
     assert marl.evaluate(words)["outcomes"][team]["win"]["rate"] >= least
+
+
+def test_the_alphazero_policy_with_search_beats_itself_without():
+    words = ["players.first_0={who:trained:othello_zero,search:24}", "env.kwargs.random_opening=4"]
+    result = marl.evaluate("trained:othello_zero", [*words, "episodes=24", "reference=false"])
+    assert result["outcomes"]["first"]["win"]["rate"] >= 0.75
 
 
 @pytest.mark.parametrize("rival", [[], ["players.first_0=greedy"]], ids=["itself", "greedy"])

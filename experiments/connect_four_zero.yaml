@@ -6,15 +6,17 @@ defaults:
   - override /model: lines
 
 algorithm:
-  num_envs: 512
-  batch_env_steps: 8192
+  num_envs: 1024
+  batch_env_steps: 16384
   opening_moves: 8
   # A softer policy leaves search more moves to look at.
   value_scale: 0.06
   td_lambda: 0.85
-  window: 131072
-  lr: 3e-3
+  window: 262144
+  lr: 2.5e-3
 model:
   agent_id: false
+  cell_features: 12
+  hidden: [256, 128, 128]
 stop:
   env_steps: 3e6

@@ -7,7 +7,7 @@ import numpy as np
 from pettingzoo.utils import BaseWrapper
 
 from marl import BatchedEnv, GameSpec, Turn, UserError
-from marl_plugins.search.rules import Rules, Symmetry, View, square_symmetries
+from marl_plugins.search.rules import Rules, Symmetry, View, random_moves, square_symmetries
 
 
 class InARow(Rules):
@@ -110,8 +110,7 @@ class InARowTwin(BatchedEnv):
     def reset(self, rows: np.ndarray) -> None:
         positions = np.zeros((len(rows), 4), np.int64)
         for _ in range(self._opening):
-            legal = self._rules.view(positions).legal
-            moves = (legal * (1 + self.rng.random(legal.shape))).argmax(axis=1)
+            moves = random_moves(self._rules.view(positions).legal, self.rng)
             positions = self._rules.play(positions, moves)[0]
         self._start(rows, positions)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from marl import UserError
 from marl_plugins.othello_board import bitboards
+from marl_plugins.search.rules import random_moves
 
 # The cartridge's names. The first agent is black, and moves first.
 AGENTS = ("first_0", "second_0")
@@ -17,11 +18,6 @@ PLANES = ("own", "rival", "empty", "own moves", "rival moves")
 
 _BLACK_START = 1 << 28 | 1 << 35
 _WHITE_START = 1 << 27 | 1 << 36
-
-
-def random_moves(legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One of each row's legal moves, all equally likely."""
-    return (legal * (1 + rng.random(legal.shape))).argmax(axis=1)
 
 
 class Boards:

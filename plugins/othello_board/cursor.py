@@ -14,8 +14,9 @@ from marl import BatchedEnv, EnvPlugin, GameSpec, UserError
 from marl_plugins.atari.controls import action_names
 from marl_plugins.atari.games import together, two_sides
 from marl_plugins.othello_board import bitboards, drawing, joystick
-from marl_plugins.othello_board.boards import AGENTS, PASS, Boards, random_moves
+from marl_plugins.othello_board.boards import AGENTS, PASS, Boards
 from marl_plugins.othello_board.rules import Rules
+from marl_plugins.search.rules import random_moves
 
 # The cartridge charges a stall penalty every 600 frames, and its cursor moves once in 16.
 STEPS_TO_STALL = 37

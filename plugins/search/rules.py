@@ -59,6 +59,11 @@ def square_symmetries(side: int, planes: int, other_actions: int = 0) -> list[Sy
     return [(one.ravel(), np.append(one[..., 0] // planes, others)) for one in boards[1:]]
 
 
+def random_moves(legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One of each row's legal moves, all equally likely."""
+    return (legal * (1 + rng.random(legal.shape))).argmax(axis=1)
+
+
 def objects(items: list[object]) -> np.ndarray:
     """Positions that are Python objects."""
     return np.fromiter(items, object, len(items))

@@ -9,7 +9,7 @@ from marl import Policy, Turn
 from marl_plugins.search.board import board_of
 from marl_plugins.search.gumbel import Search
 from marl_plugins.search.network import Network
-from marl_plugins.search.rules import View
+from marl_plugins.search.rules import View, random_moves
 
 
 class SelfPlay:
@@ -34,7 +34,7 @@ class SelfPlay:
         history: Any = np.concatenate([turn.history for turn in turns.values()])
         opening = (history >= 0).sum(axis=1) < settings.opening_moves
         random = opening & (rng.random(len(legal)) < settings.opening_chance)
-        found.actions[random] = (legal[random] * (1 + rng.random(legal[random].shape))).argmax(1)
+        found.actions[random] = random_moves(legal[random], rng)
         return {
             "action": found.actions[:, None],
             "search_policy": found.policies,
